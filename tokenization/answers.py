@@ -1,15 +1,37 @@
-"""What a question asks for: the form of its answer, and whether a value could be that answer."""
+"""Answers: reading a stated one, writing one in the form asked for, and whether a value could be one."""
 
 import re
 from collections.abc import Sequence
 from fractions import Fraction
 
-from .quantities import Quantity, format_number
+from .equation_parser import parse_equation
+from .equations import EquationError, evaluate
+from .quantities import Quantity, find_quantities, format_number
+
+TOLERANCE = Fraction(1, 10**4)
 
 _PERCENT = re.compile(r"百分之几|百分之多少|多少%|几%|[)_]%|百分[比数率]|(?<![频功效汇])率(?!提|降|比).{0,4}(多少|=|几|\(|_|$)|percent")
 _FRACTION = re.compile("几分之几|分数|what fraction")
 _COUNT = re.compile(r"(?:多少|几)(?:[名位人只本棵辆张条头台件支枝朵页匹盆盏把间座颗个](?!小时|月|百|十))")
 _NEGATIVE = re.compile("温|℃|负|海拔|记[作为]|temperature")
+
+
+def read_answer(text: str) -> Fraction:
+    """The value of an answer: an expression, or one quantity with or without its unit."""
+    try:
+        return evaluate(parse_equation(text))
+    except EquationError:
+        if len(quantities := find_quantities(text)) == 1:
+            return quantities[0].value
+        raise EquationError(f"the answer {text[:40]!r} is not one number") from None
+
+
+def check_answer(value: Fraction, answer: str) -> None:
+    """Raise if an equation's value contradicts its stated answer. 3.33 for 10/3 is rounded, not wrong."""
+    rounded = re.fullmatch(r"-?[0-9]+\.([0-9]{2,3})", answer.strip())
+    allowed = Fraction(1, 2 * 10 ** len(rounded[1])) if rounded else TOLERANCE
+    if abs(value - read_answer(answer)) > allowed:
+        raise EquationError(f"the equation gives {format_number(value)}, but the answer is {answer}")
 
 
 def _asked(text: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from transformers import BatchEncoding, PreTrainedTokenizerFast
 
-from .answers import is_plausible, write_answer
+from .answers import check_answer, is_plausible, write_answer
 from .equation_normaliser import normalise
 from .equation_parser import parse_equation
 from .equations import Equation, EquationError, Symbol, count_operators, evaluate, to_infix, to_steps
@@ -39,7 +39,6 @@ from .symbols import (
 MAX_CHARACTERS = 1000
 MAX_QUESTION_TOKENS = 256
 MAX_EQUATION_TOKENS = 60
-TOLERANCE = Fraction(1, 10**4)
 
 # A token is a row of six: its id; kind, size and rank among the problem's quantities; the id that copying it writes;
 # and the constant that has a slot's value.
@@ -65,8 +64,14 @@ class Solved(NamedTuple):
     copied: tuple[Fraction, ...]  # its constants that have no id
 
 
-def close(value: Fraction, answer: Fraction) -> bool:
-    return abs(value - answer) <= TOLERANCE
+def _checked(equation: Equation, answer: str | None) -> Equation:
+    if answer:
+        check_answer(evaluate(equation), answer)
+    return equation
+
+
+def _shown(reading: Reading) -> dict[Fraction, str]:
+    return {quantity.value: quantity.text for quantity in reversed(reading.quantities)}
 
 
 class RealTokenizer(PreTrainedTokenizerFast):
@@ -76,12 +81,12 @@ class RealTokenizer(PreTrainedTokenizerFast):
     """
 
     @cached_property
-    def constants(self) -> list[Fraction]:
+    def constant_values(self) -> list[Fraction]:
         return [Fraction(text) for text in self.init_kwargs["constants"]]
 
     @cached_property
     def _constant_ids(self) -> dict[Fraction, int]:
-        return {value: index for index, value in enumerate(self.constants, FIRST_CONSTANT)}
+        return {value: index for index, value in enumerate(self.constant_values, FIRST_CONSTANT)}
 
     @cached_property
     def _variants(self) -> dict[int, int]:
@@ -89,14 +94,14 @@ class RealTokenizer(PreTrainedTokenizerFast):
 
     @property
     def symbol_roles(self) -> str:
-        return symbol_roles(len(self.constants))
+        return symbol_roles(len(self.constant_values))
 
     @property
-    def constant_features(self) -> list[list[int]]:
+    def symbol_features(self) -> list[list[int]]:
         """Kind and size of each symbol that does not depend on the problem."""
         features = [[_OPERATOR, 0]] * NUM_SYMBOLS
-        features[FIRST_CONSTANT : FIRST_CONSTANT + len(self.constants)] = [
-            [_CONSTANT, size_of(value)] for value in self.constants
+        features[FIRST_CONSTANT : FIRST_CONSTANT + len(self.constant_values)] = [
+            [_CONSTANT, size_of(value)] for value in self.constant_values
         ]
         return features
 
@@ -167,26 +172,10 @@ class RealTokenizer(PreTrainedTokenizerFast):
 
     def read_equation(self, text: str, reading: Reading, answer: str | None = None) -> Equation:
         """Parse and normalise a problem's equation, and check it against its answer if there is one."""
-        equation = parse_equation(text, reading.quantities)
-        if answer:
-            value, given = evaluate(equation), self.read_answer(answer)
-            # 3.33 for 10/3 is rounded, not wrong.
-            places = re.fullmatch(r"-?[0-9]+\.([0-9]{2,})", answer.strip())
-            if not close(value, given) and not (places and abs(value - given) * 2 * 10 ** len(places[1]) <= 1):
-                raise EquationError(f"the equation gives {format_number(value)}, but the answer is {answer}")
+        equation = _checked(parse_equation(text, reading.quantities), answer)
         if self.init_kwargs["normalise_equations"]:
             return normalise(equation, [quantity.value for quantity in reading.quantities])
         return equation
-
-    @staticmethod
-    def read_answer(text: str) -> Fraction:
-        """The value of an answer: an expression, or one quantity with or without its unit."""
-        try:
-            return evaluate(parse_equation(text))
-        except EquationError:
-            if len(quantities := find_quantities(text)) == 1:
-                return quantities[0].value
-            raise EquationError(f"the answer {text[:40]!r} is not one number") from None
 
     def _spell(self, value: Fraction) -> list[int]:
         if value in self._constant_ids:
@@ -218,7 +207,7 @@ class RealTokenizer(PreTrainedTokenizerFast):
                 rows.append([COPIED, _CONSTANT, size_of(symbol), 0, NUM_SYMBOLS + copied.index(symbol), 0])
             else:
                 for index in self._spell(symbol):
-                    size = size_of(self.constants[index - FIRST_CONSTANT]) if index >= FIRST_CONSTANT else 0
+                    size = size_of(self.constant_values[index - FIRST_CONSTANT]) if index >= FIRST_CONSTANT else 0
                     rows.append([index, _CONSTANT if size else _OPERATOR, size, 0, index, 0])
         if len(rows) > MAX_EQUATION_TOKENS:
             raise EquationError(f"the equation has {len(rows)} tokens; the limit is {MAX_EQUATION_TOKENS}")
@@ -234,6 +223,14 @@ class RealTokenizer(PreTrainedTokenizerFast):
         reading = self.read(question)
         return self.as_analogue(self.read_equation(equation, reading, answer), reading)
 
+    def check_solved(self, question: str, equation: str, answer: str | None = None) -> str:
+        """The equation in plain infix, or `ValueError` with the reason why the problem cannot be an analogue."""
+        reading = self.read(question)
+        parsed = _checked(parse_equation(equation, reading.quantities), answer)
+        if len(parsed) > MAX_EQUATION_TOKENS // 6:  # else even normalising cannot make it too long
+            self.as_analogue(self.read_equation(equation, reading), reading)
+        return to_infix(parsed, _shown(reading))
+
     def decode_equation(self, ids: Iterable[int], reading: Reading, copied: Sequence[Fraction] = ()) -> Equation:
         """The equation that the ids after [BOS] write."""
         symbols: list[Symbol] = []
@@ -242,7 +239,7 @@ class RealTokenizer(PreTrainedTokenizerFast):
             if index >= NUM_SYMBOLS:
                 symbols.append(copied[index - NUM_SYMBOLS])
             elif index >= FIRST_CONSTANT:
-                symbols.append(self.constants[index - FIRST_CONSTANT])
+                symbols.append(self.constant_values[index - FIRST_CONSTANT])
             elif index >= FIRST_LAST_DIGIT:
                 symbols.append(Fraction(digits + str(index - FIRST_LAST_DIGIT)))
                 digits = ""
@@ -262,7 +259,7 @@ class RealTokenizer(PreTrainedTokenizerFast):
     @staticmethod
     def explain(equation: Equation, value: Fraction, reading: Reading) -> dict[str, Any]:
         """The answer, the equation and its steps as people write them, and where each number stands in the text."""
-        shown = {quantity.value: quantity.text for quantity in reversed(reading.quantities)}
+        shown = _shown(reading)
         numbers = [symbol for symbol in equation if not isinstance(symbol, str)]
         return {
             "answer": write_answer(value, reading.text, reading.quantities),

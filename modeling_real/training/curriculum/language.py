@@ -54,6 +54,7 @@ class Draw:
     texts: dict[str, str] = field(default_factory=dict)
     values: dict[str, Fraction] = field(default_factory=dict)
     shown: dict[Fraction, str] = field(default_factory=dict)
+    entries: dict[str, str] = field(default_factory=dict)
     roughness: int = 0
 
     def set(self, name: str, value: Fraction, text: str = "", shown: str = "") -> None:
@@ -62,6 +63,7 @@ class Draw:
             self.shown[value] = shown
 
     def set_entry(self, name: str, entry: str) -> None:
+        self.entries[name] = entry
         parts = [entry] if re.fullmatch(r"\d+/\d+", entry) else entry.split("/")
         for index, text in enumerate(parts):
             for key in (f"{name}.{index}", name) if index == 0 else (f"{name}.{index}",):
@@ -126,15 +128,21 @@ class Block:
         else:
             draw.set(name, draw.compute(spec))
 
-    def draw(self, expression: str, rng: random.Random, tries: int = 3) -> Draw:
-        """The roundest of `tries` draws that meet the conditions and give `expression` a value."""
+    def draw(self, expression: str, rng: random.Random, tries: int = 3, like: Draw | None = None) -> Draw:
+        """The roundest of `tries` draws that meet the conditions and give `expression` a value.
+
+        It has the things and units of `like`, with numbers of its own.
+        """
         found: list[Draw] = []
         for _ in range(_MAX_DRAWS):
             draw = Draw(dict(zip(("N", "N2", "N3"), rng.sample(NAMES, 3), strict=True)))
             used: set[tuple[str, str]] = set()
             try:
                 for name, spec in self.variables:
-                    self._declare(draw, name, spec, used, rng)
+                    if like and name not in like.values:
+                        draw.set_entry(name, like.entries[name])
+                    else:
+                        self._declare(draw, name, spec, used, rng)
                 if not all(map(draw.holds, self.conditions)):
                     continue
                 if expression != NO_ANSWER:

@@ -1,0 +1,138 @@
+"""What the templates supply: problems, the starter memory, texts that have no answer, and lessons to be taught."""
+
+import random
+import re
+from fractions import Fraction
+from functools import cache
+
+from tokenization.equations import evaluate, to_infix
+from tokenization.quantities import find_quantities
+from tokenization.vocabulary import common_characters
+
+from .language import NO_ANSWER, TEMPLATES, Block, all_blocks, choose, read_blocks
+from .wording import respell_numbers, retype, reword
+
+Written = tuple[str, str]  # a question and its equation; an empty equation means that it has no answer
+_FUNCTION_WORDS = set("多少几一二三四五六七八九十百千万两分之折成半是的有了和比每共还要个在")
+
+
+@cache
+def questions(answerable: bool = True) -> list[tuple[int, int]]:
+    """Every (block, question)."""
+    pairs = ((b, q, text) for b, block in enumerate(all_blocks()) for q, (_, text) in enumerate(block.questions))
+    return [(b, q) for b, q, expression in pairs if (expression != NO_ANSWER) == answerable]
+
+
+def _typed(text: str, rng: random.Random) -> str:
+    return retype(reword(text, rng) if rng.random() < 0.3 else text, rng)
+
+
+def draw_problem(rng: random.Random) -> tuple[int, Written]:
+    """A problem, and the number of its block."""
+    block, question = rng.choice(questions())
+    story, asked, equation = all_blocks()[block].write(question, rng)
+    return block, (_typed(respell_numbers(story + asked, rng), rng), equation)
+
+
+def starter_problem(position: int, rng: random.Random) -> tuple[int, Written]:
+    """One problem for each question of the templates, in plain wording and with round numbers."""
+    block, question = questions()[position]
+    story, asked, equation = all_blocks()[block].write(question, rng, tries=40)
+    return block, (story + asked, equation)
+
+
+def draw_unanswerable(rng: random.Random) -> tuple[int, Written]:
+    """No question, another problem's question, a missing number, or a kind that one number does not answer."""
+    chance = rng.random()
+    block, question = rng.choice(questions(chance > 0.3))
+    story, asked, equation = all_blocks()[block].write(question, rng, tries=1)
+    if not equation:
+        return block, (_typed(story + asked, rng), "")
+    if chance < 0.55:
+        text = story.rstrip("，。,") + rng.choice(["。", "。", ""])
+    elif chance < 0.8:
+        other, question = rng.choice(questions())
+        asked = all_blocks()[other].write(question, rng, tries=1)[1]
+        foreign = set(asked) - _FUNCTION_WORDS - set(story)
+        text = story + asked if len(foreign) > 6 and not re.search("[0-9]", asked) else ""
+    else:
+        needed = [q for q in find_quantities(story) if q.kind == "integer" and q.value > 10 and q.text in equation]
+        written = rng.choice(needed).text if needed else "?"
+        vague = story.replace(written, rng.choice(["一些", "若干", "很多", "好几"]))
+        text = vague + asked if (story + asked).count(written) == 1 else ""
+    return block, (text if story else "", "")
+
+
+@cache
+def _frames() -> list[Block]:
+    return list(read_blocks(TEMPLATES / "lessons" / "frames.txt"))
+
+
+@cache
+def _characters() -> list[str]:
+    return [char for char in common_characters() if char not in _FUNCTION_WORDS]
+
+
+def _made_up_word(rng: random.Random, length: int) -> str:
+    return "".join(rng.choices(_characters(), k=length))
+
+
+def _constant(rng: random.Random) -> str:
+    if rng.random() < 0.35:
+        return str(rng.choice([2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 16, 20, 24, 30, 50, 60, 100, 1000, 0.5]))
+    return f"{round(10 ** rng.uniform(-1.5, 3.3), rng.randint(0, 4)) or 32:g}"
+
+
+def _made_up_rule(names: list[str], rng: random.Random) -> str:
+    """A random expression over most of `names`, with constants of its own."""
+    leaves = [name for name in names if rng.random() < 0.92][:5] or names[:1]
+    leaves += [rng.choice(leaves)] if rng.random() < 0.12 else []
+    if rng.random() < 0.3:
+        rng.shuffle(leaves)
+    for _ in range(rng.choice([0, 1, 1, 1, 1, 2, 2, 3]) or len(leaves) == 1):
+        leaves.insert(rng.randint(0, len(leaves)), _constant(rng))
+    while len(leaves) > 1:
+        at, sign = rng.randrange(len(leaves) - 1), rng.choice("****//+++--")
+        joined = f"({leaves[at]}{sign}{leaves[at + 1]})"
+        if rng.random() < 0.03:
+            joined = rng.choice(["ceil{}", "floor{}", "({}^2)", "({}^0.5)"]).format(joined)
+        leaves[at : at + 2] = [joined]
+    return leaves[0]
+
+
+def draw_lesson(rng: random.Random) -> tuple[Written, Written] | None:
+    """A solved example with a made-up rule, and a sibling of it that only the example can explain."""
+    framed = rng.random() < 0.45
+    block = rng.choice(_frames() if framed else all_blocks())
+    question = rng.choice(block.questions)[0]
+    first = second = rng.choice(block.stories or [""])
+    if block.stories and rng.random() < (0.7 if framed else 0.25):
+        second = rng.choice(block.stories)
+    example = block.draw(NO_ANSWER, rng, tries=1)
+    sibling = block.draw(NO_ANSWER, rng, tries=1, like=example)
+    words = {name: _made_up_word(rng, rng.choice([1, 2, 2, 2, 3, 4])) for name in "ABCDEFUVW"}
+    example.texts |= words
+    sibling.texts |= words
+
+    texts = [choose(first + question, rng), choose(second + question, rng)]
+    names = [name for name in dict.fromkeys(re.findall(r"\{(\w+)\}", texts[0])) if f"{{{name}}}" in texts[1]]
+    if not (names := [name for name in names if name in example.values and name in sibling.values]):
+        return None
+    texts = [example.fill(texts[0]), sibling.fill(texts[1])]
+    if not framed and rng.random() < 0.8:  # make the kind unfamiliar
+        shared = [word for word in re.findall("[\u4e00-\u9fff]{2}", texts[0]) if not set(word) & _FUNCTION_WORDS]
+        for word in rng.sample(shared, min(len(shared), rng.randint(1, 4))):
+            other = _made_up_word(rng, 2)
+            texts = [text.replace(word, other) for text in texts]
+    rule, lesson = _made_up_rule(names, rng), []
+    for draw, text in zip((example, sibling), (texts[0], _typed(texts[1], rng)), strict=True):
+        equation = draw.equation(rule)
+        constants = {Fraction(number) for number in re.findall(r"(?<![\w.])[0-9.]+", rule)}
+        values = [quantity.value for quantity in find_quantities(text)]
+        # Each number of the equation must be beyond doubt one quantity of the text, or a constant.
+        if any(values.count(draw.values[name]) != 1 for name in names) or constants & set(values):
+            return None
+        if evaluate(equation) <= 0:
+            return None
+        lesson.append((text, to_infix(equation, draw.shown)))
+    return lesson[0], lesson[1]
