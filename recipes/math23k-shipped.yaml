@@ -1,0 +1,22 @@
+# real4mwp-math23k: cut down from the checkpoint of math23k-base.yaml, and distilled from it on the same prepared data.
+dataset: math23k
+output_dir: runs/math23k-shipped
+prepared_dir: runs/math23k-prepared
+teacher: runs/math23k-base
+num_hidden_layers: 6
+hidden_size: 448
+intermediate_size: 1024
+int8_storage: true
+mixture: {problems: 18000, rewritten: 22000, reversed: 14000, curriculum: 36000, lessons: 9000, unanswerable: 2000, distorted: 16000}
+num_train_epochs: 30
+eval_every_epochs: 5
+per_device_train_batch_size: 192
+learning_rate: 7.0e-4
+weight_decay: 0.05
+hidden_dropout_prob: 0.03
+label_smoothing: 0.0
+inductive_weight: 0.5
+word_noise: 0.05
+average_decay: 0.998
+torch_compile: true
+dataloader_num_workers: 4
