@@ -1,0 +1,250 @@
+"""File formats as streams of numbered records. `files.py` finds the problems in them."""
+
+import csv
+import gzip
+import itertools
+import json
+import logging
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+logger = logging.getLogger(__name__)
+
+# A row's number as a spreadsheet or an editor shows it, and its cells by column name, its text, or what is wrong with it.
+Record = tuple[int, Any]
+IsHeader = Callable[[Sequence[Any]], bool]
+
+HUB_PREFIX = "hf:"
+SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_DELIMITERS = ",\t;|"
+_HEADER_WITHIN = 50  # rows
+_CHUNK = 2**16
+
+
+class NoHeader(ValueError):
+    """Its argument is the cells of the row that looks most like a header."""
+
+
+def is_blank(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip()) or (isinstance(cell, float) and cell != cell)
+
+
+def _names(header: Sequence[Any]) -> list[str]:
+    names: list[str] = []
+    for position, cell in enumerate(header, 1):
+        name = f"column {position}" if is_blank(cell) else str(cell).strip()
+        names.append(f"{name} (column {position})" if name in names else name)
+    return names
+
+
+def _under_header(rows: Iterable[Record], is_header: IsHeader) -> Iterator[Record]:
+    """Rows of cells as mappings. Titles above the header, and the header's repeats, are passed over."""
+    rows, widest = iter(rows), list[Any]()
+    for _, header in itertools.islice(rows, _HEADER_WITHIN):
+        if not isinstance(header, Exception):
+            if is_header(header):
+                break
+            widest = max(widest, [cell for cell in header if not is_blank(cell)], key=len)
+    else:
+        raise NoHeader(widest)
+    names = _names(header)
+    for number, cells in rows:
+        if isinstance(cells, Exception):
+            yield number, cells
+        elif all(map(is_blank, cells)):
+            continue
+        elif not all(map(is_blank, cells[len(names) :])):
+            yield number, ValueError(f"it has {len(cells)} cells for {len(names)} columns: put text in double quotes")
+        elif [str(cell).strip("\ufeff ") for cell in cells] != [str(cell).strip() for cell in header]:
+            columns = itertools.zip_longest(names, header, cells[: len(names)], fillvalue="")
+            yield number, {name: cell for name, title, cell in columns if not (is_blank(title) and is_blank(cell))}
+
+
+def _delimited_rows(lines: Iterator[str], delimiter: str) -> Iterator[Record]:
+    """A quote that is never closed costs its own line only: the lines that it swallowed are read again."""
+    waiting: deque[str] = deque()
+    taken: list[str] = []
+
+    def feed() -> Iterator[str]:
+        while (line := waiting.popleft() if waiting else next(lines, None)) is not None:
+            taken.append(line)
+            yield line
+
+    for number in itertools.count(1):
+        taken.clear()
+        try:
+            yield number, next(csv.reader(feed(), delimiter=delimiter, strict=True, skipinitialspace=True))
+        except StopIteration:
+            return
+        except csv.Error as error:
+            waiting.extendleft(reversed(taken[1:]))
+            yield number, ValueError(f"its double quotes do not pair up ({error})")
+
+
+def _delimited(file: IO[str], is_header: IsHeader) -> Iterator[Record]:
+    """The delimiter is the one that splits the header."""
+    head = list(itertools.islice(file, _HEADER_WITHIN))
+
+    def width(delimiter: str) -> tuple[int, int]:
+        rows = [cells for _, cells in _delimited_rows(iter(head), delimiter) if isinstance(cells, list)]
+        return next((len(cells) for cells in rows if is_header(cells)), 0), max(map(len, rows[:1]), default=0)
+
+    delimiter = max(_DELIMITERS, key=width)
+    if width(delimiter)[0] == 1:
+        delimiter = "\x1f"  # one column: a comma is part of the text
+    return _under_header(_delimited_rows(itertools.chain(head, file), delimiter), is_header)
+
+
+def _text(file: IO[str], is_header: IsHeader) -> Iterator[Record]:
+    """A problem a line; but spreadsheets save their tab-separated tables as .txt too."""
+    head = list(itertools.islice(file, 5))
+    lines: Any = itertools.chain(head, file)
+    if any("\t" in line and is_header(line.split("\t")) for line in head):
+        return _delimited(lines, is_header)
+    numbered = ((number, line.strip()) for number, line in enumerate(lines, 1) if line.strip())
+    return ((number, line) for number, line in numbered if number > len(head) or not is_header([line]))
+
+
+def _json_lines(lines: Iterable[str]) -> Iterator[Record]:
+    for number, line in enumerate(lines, 1):
+        if line := line.strip("\ufeff, \t\r\n"):
+            try:
+                yield number, json.loads(line, strict=False)
+            except (ValueError, RecursionError) as error:
+                yield number, ValueError(f"it is not valid JSON ({getattr(error, 'msg', 'too large or too deep')})")
+
+
+def _json_values(text: str, file: IO[str]) -> Iterator[Record]:
+    """The items of a list, or objects back to back as Math23K has them, without holding the whole file."""
+    decoder, gap, at = json.JSONDecoder(strict=False), re.compile(r"[\s,\[\]]*"), 0
+    for number in itertools.count(1):
+        while True:
+            at = gap.match(text, at).end()  # type: ignore[union-attr]
+            try:
+                value, at = decoder.raw_decode(text, at)
+                break
+            except (ValueError, RecursionError) as error:
+                if more := file.read(max(_CHUNK, len(text) - at)):
+                    text, at = text[at:] + more, 0
+                elif at == len(text):
+                    return
+                else:
+                    raise ValueError(f"item {number} is not valid JSON ({getattr(error, 'msg', error)})") from None
+        yield number, value
+
+
+def _unwrapped(value: Any, is_header: IsHeader) -> list[Any] | None:
+    """The rows of an object that holds a whole table: `{"data": [...]}`, or columns as `datasets` and pandas write."""
+    if not isinstance(value, dict) or not value:
+        return None
+    if not is_header(list(value)):
+        lists = [part for part in value.values() if isinstance(part, list) and part and isinstance(part[0], dict)]
+        return lists[0] if len(lists) == 1 else None
+    if not all(isinstance(column, list | dict) for column in value.values()):
+        return None
+    columns = [column.values() if isinstance(column, dict) else column for column in value.values()]
+    return [dict(zip(value, cells, strict=True)) for cells in itertools.zip_longest(*columns)]
+
+
+def _json(file: IO[str], is_header: IsHeader, by_line: bool) -> Iterator[Record]:
+    """The first line tells JSON Lines from JSON, since either is found under either name."""
+    head = [file.readline(_CHUNK)]
+    while head[-1].isspace():
+        head.append(file.readline(_CHUNK))
+    first = head[-1].strip()
+    if first.startswith("[") or first == "{" or not (by_line or first.endswith("}")):
+        records = _json_values("".join(head), file)
+    else:
+        head[-1] += "" if head[-1].endswith(("\n", "\r")) else file.readline()
+        records = _json_lines(itertools.chain(head, file))
+    start = list(itertools.islice(records, 2))
+    rows = _unwrapped(start[0][1], is_header) if len(start) == 1 else None
+    return itertools.chain(start, records) if rows is None else enumerate(rows, 1)
+
+
+def _spreadsheet(path: Path, is_header: IsHeader) -> Iterator[Record]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with open(path, "rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+    except CalamineError as error:
+        raise ValueError(f"it is not a workbook that can be read ({error})") from None
+    found = [name for name, rows in sheets.items() if any(map(is_header, rows[:_HEADER_WITHIN]))]
+    if found[1:]:
+        logger.warning("%s: only the sheet %r is read, not %s", path, found[0], ", ".join(map(repr, found[1:])))
+    rows = sheets[found[0]] if found else max(sheets.values(), key=len)
+    # A workbook has no integers: 7 is stored as 7.0.
+    whole = ([int(c) if isinstance(c, float) and c.is_integer() else c for c in cells] for cells in rows)
+    return _under_header(enumerate(whole, 1), is_header)
+
+
+def _parquet(path: Path) -> Iterator[Mapping[str, Any]]:
+    import pyarrow.parquet as parquet
+
+    with parquet.ParquetFile(path) as file:
+        for batch in file.iter_batches(1024):
+            yield from batch.to_pylist()
+
+
+def _data_set(source: str) -> Any:
+    """A folder written by `save_to_disk`, or `hf:NAME` for `load_dataset`; either may end in `:SPLIT`."""
+    import datasets
+
+    name, split = source.removeprefix(HUB_PREFIX), ""
+    if not os.path.isdir(name) and ":" in name:
+        name, split = name.rsplit(":", 1)
+    data = datasets.load_dataset(name) if source.startswith(HUB_PREFIX) else datasets.load_from_disk(name)
+    if not isinstance(data, Mapping):
+        return data
+    if split not in data and (split or len(data) > 1):
+        raise ValueError(f"name one of its splits ({', '.join(data)}) after a colon, as in {name}:{next(iter(data))}")
+    return data[split or next(iter(data))]
+
+
+def _decoded(path: Path, suffix: str, encoding: str | None, is_header: IsHeader) -> Iterator[Record]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    codec = "utf-8-sig" if (encoding or "utf8").lower().replace("-", "") == "utf8" else encoding
+    try:
+        with opener(path, "rt", encoding=codec) as file:
+            if suffix in (".csv", ".tsv"):
+                yield from _delimited(file, is_header)
+            elif suffix in (".json", ".jsonl", ".ndjson"):
+                yield from _json(file, is_header, by_line=suffix != ".json")
+            else:
+                yield from _text(file, is_header)
+    except UnicodeError:
+        raise ValueError(
+            f"it is not {encoding or 'UTF-8'} text. Name its encoding: --encoding gbk for a CSV from Chinese Excel, "
+            '--encoding utf-16 for "Unicode text"'
+        ) from None
+    except LookupError:
+        raise ValueError(f"--encoding {encoding} is not a text encoding; try gbk, big5 or utf-16") from None
+    except (EOFError, gzip.BadGzipFile) as error:
+        raise ValueError(f"it is not a whole gzip file ({error})") from None
+
+
+def read_records(source: Any, encoding: str | None, is_header: IsHeader) -> Iterator[Record]:
+    """`source` is a file, a `datasets` set or its name, a DataFrame, or any rows."""
+    if hasattr(source, "to_dict") and hasattr(source, "iloc"):
+        source = source.to_dict("records")
+    if not isinstance(source, str | os.PathLike):
+        return enumerate(source, 1)
+    name, path = str(source), Path(source)
+    if not path.is_file() and (name.startswith(HUB_PREFIX) or path.is_dir() or os.path.isdir(name.rpartition(":")[0])):
+        return enumerate(_data_set(name), 1)
+    if not path.exists():
+        raise FileNotFoundError(f"{source}: no such file")
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in SPREADSHEETS:
+        return _spreadsheet(path, is_header)
+    if suffix == ".parquet":
+        return enumerate(_parquet(path), 1)
+    if suffix not in ("", ".txt", ".text", ".csv", ".tsv", ".json", ".jsonl", ".ndjson"):
+        raise ValueError(f"{suffix} files cannot be read; use .csv, .tsv, .xlsx, .xls, .json, .jsonl, .parquet or .txt")
+    return _decoded(path, suffix, encoding, is_header)
