@@ -1,19 +1,20 @@
 """From text to a result: recall analogues, decode, rank the equations by their values, and state a confidence."""
 
 import math
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from .decoding import Candidate, beam_search
 from .runtime import pad_rows
 
 IMPLAUSIBLE = 0.05  # what is left of the probability of a negative amount, or of half a person
 MAX_ANALOGUES, MAX_BEAMS = 16, 64
-_BATCH_SIZE = {"cpu": 32, "cuda": 1024}
+_BATCH_SIZE = {"cpu": 32, "cuda": 512}
 _WINDOW = 32  # batches that are read and sorted by length together
 
 
@@ -40,7 +41,7 @@ def rank(tokenizer: Any, reading: Any, candidates: Sequence[Candidate]) -> list[
     return sorted(by_value.values(), key=lambda ranked: -ranked.probability)
 
 
-def evidence(ranked: Sequence[Ranked], reading: Any, similarity: float) -> dict[str, float]:
+def evidence(ranked: Sequence[Ranked], reading: Any) -> dict[str, float]:
     """What the confidence is a logistic function of; `config.calibration` holds the weights."""
     probability = min(max(ranked[0].probability, 1e-6), 1 - 1e-4)
     used = [symbol for symbol in ranked[0].equation if not isinstance(symbol, str)]
@@ -51,7 +52,6 @@ def evidence(ranked: Sequence[Ranked], reading: Any, similarity: float) -> dict[
         "rival": ranked[1].probability / probability if len(ranked) > 1 else 0.0,
         "unused": float(any(value not in used for value in given)),
         "length": math.log(len(used)),
-        "similarity": similarity,
     }
 
 
@@ -63,7 +63,7 @@ def _weights(scores: Sequence[float], temperature: float | None) -> list[float]:
 def _result(model: Any, reading: Any, candidates: Sequence[Candidate], recalled: Sequence[Any], raw: bool) -> Any:
     if not (ranked := rank(model.tokenizer, reading, candidates)):
         return failure("found no equation that has a value")
-    signs = evidence(ranked, reading, recalled[0].score if recalled else model.config.calibration.get("typical", 0))
+    signs = evidence(ranked, reading)
     logit = sum(model.config.calibration.get(name, 0) * sign for name, sign in signs.items())
     return model.tokenizer.explain(ranked[0].equation, ranked[0].value, reading) | {
         "confidence": round(1 / (1 + math.exp(-logit)), 4),
@@ -76,10 +76,16 @@ def failure(cause: object) -> dict[str, Any]:
     return {"answer": None, "value": None, "error": str(cause)}
 
 
-def _precision(model: Any) -> Any:
-    if model.device.type == "cuda" and model.dtype == torch.float32 and torch.cuda.is_bf16_supported(False):
-        return torch.autocast("cuda", torch.bfloat16)
-    return nullcontext()
+@contextmanager
+def _fast_on_gpu(model: Any) -> Iterator[None]:
+    if model.device.type != "cuda":
+        yield
+        return
+    # cuDNN's attention would be compiled again for every shape.
+    backends = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    half = model.dtype == torch.float32 and torch.cuda.is_bf16_supported(False)
+    with sdpa_kernel(backends), torch.autocast("cuda", torch.bfloat16, enabled=half):
+        yield
 
 
 def solve(
@@ -117,7 +123,7 @@ def solve(
             tokens = torch.from_numpy(pad_rows([readings[index].tokens for index in batch]))
             analogues = [[z.solved for z in row] for row in found]
             weights = [_weights([z.score for z in row], config.mixture_temperature) for row in found]
-            with _precision(model):
+            with _fast_on_gpu(model):
                 decoded = beam_search(model, tokens, analogues, weights, num_beams)
             for index, candidates, row in zip(batch, decoded, found, strict=True):
                 results[index] = _result(model, readings[index], candidates, row, raw)

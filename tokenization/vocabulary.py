@@ -73,16 +73,18 @@ def build_tokenizer(
     variants = base.init_kwargs["variants"] if extending else _variants() if chinese else ["", ""]
     table = str.maketrans(*variants)
     texts = [text.translate(table) for text in texts]
-    _check_language(base.backend_tokenizer, texts, chinese)
 
     spec = json.loads(base.backend_tokenizer.to_str())
+    spec |= {"added_tokens": [], "post_processor": None, "truncation": None, "padding": None}
+    plain = Tokenizer.from_str(json.dumps(spec))
+    _check_language(plain, texts, chinese)
     if not isinstance(spec["model"]["vocab"], dict):
         raise ValueError(f"the encoder's tokenizer is {spec['model']['type']}; WordPiece and BPE are supported")
     pieces = sorted(spec["model"]["vocab"], key=spec["model"]["vocab"].get)
     if spec["model"]["type"] == "WordPiece":
         if (prune or len(pieces) > MAX_VOCABULARY // 2) and not extending:
             words = [re.sub("[0-9]+", " ", text) for text in texts]
-            encodings = base.backend_tokenizer.encode_batch(words, add_special_tokens=False)
+            encodings = plain.encode_batch(words, add_special_tokens=False)
             used = {token for encoding in encodings for token in encoding.tokens} | set(string.printable)
             used |= {"##" + char for char in string.ascii_lowercase + string.digits} | set(common_characters())
             pieces = [piece for piece in pieces if piece in used or (not chinese and len(piece) < 12 and piece.isascii())]
@@ -92,7 +94,6 @@ def build_tokenizer(
     spec["model"]["vocab"] = {piece: index for index, piece in enumerate(dict.fromkeys([*symbol_tokens(), *pieces]))}
     if len(spec["model"]["vocab"]) > MAX_VOCABULARY:
         raise ValueError(f"the encoder's vocabulary has more than {MAX_VOCABULARY} entries")
-    spec |= {"added_tokens": [], "post_processor": None, "truncation": None, "padding": None}
     backend = Tokenizer.from_str(json.dumps(spec))
     backend.add_tokens([AddedToken(token, normalized=False) for token in SLOT_TOKENS])
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ..encoders import kept_channels
 from ..modeling_real import RealModel, RealOutput
 
-LABELS, DISTRIBUTIONS, STATES = 0.3, 1.0, 4.0  # the weights of the three losses
+LABELS, DISTRIBUTIONS, STATES = 0.3, 1.0, 3.0  # the weights of the three losses
 
 
 def _state_loss(student: Tensor, teacher: Tensor, weights: Tensor) -> Tensor:
@@ -38,7 +38,8 @@ class Distiller(nn.Module):
         """`taught` marks the equation positions to match: more than have labels, as distorted problems have none."""
         teacher, device = self.teacher(), taught.device
         if teacher.device != device:
-            teacher.to(device, torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else None)
+            half = torch.is_autocast_enabled(device.type)
+            teacher.to(device, torch.get_autocast_dtype(device.type) if half else torch.float32)
         with torch.no_grad():
             wanted = teacher(**batch | {"labels": None}, output_hidden_states=True)
         given = self.student(**batch, output_hidden_states=True)

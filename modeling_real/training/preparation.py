@@ -41,7 +41,7 @@ Row = tuple[str, int, str, str]  # source, group, question, equation
 
 def _load(settings: RealSettings, skipped: list[str]) -> tuple[list[Problem], list[Problem]]:
     if settings.train_file is None:
-        name = settings.dataset or "math23k"
+        name = str(settings.dataset)
         train = load_training_rows(name, settings.data_dir, settings.fold, skipped)
         return train, load_split(name, "validation", settings.data_dir, settings.fold)
     from ..files import read_solved_problems

@@ -23,7 +23,7 @@ class Prepared:
         about = json.loads((folder / "prepared.json").read_text("utf-8"))
         check_format(about["format_version"], f"the prepared data {folder}")
         for key in DATA_SETTINGS:
-            if getattr(settings, key) not in (None, about["settings"][key]):
+            if getattr(settings, key) != about["settings"][key]:
                 raise ValueError(f"{folder} was prepared with {key} {about['settings'][key]}, not {getattr(settings, key)}")
         self.about, self.settings = about, settings
         self.validation = [Problem(*row) for row in about["validation"]]

@@ -69,7 +69,7 @@ def _fold(problems: list[Problem], fold: int, split: str) -> list[Problem]:
 
 def _loose_key(problem: Problem) -> tuple[str, frozenset[Any]]:
     """The same for a problem and its Math23K spelling, in which numerals became digits and 是 became =."""
-    values = frozenset(quantity.value for quantity in find_quantities(problem.question) if quantity.value > 10)
+    values = frozenset(quantity.value for quantity in find_quantities(problem.question) if quantity.value > 4)
     return re.sub("[^\u4e00-\u9fff]|[一二三四五六七八九十两是为折多少几]", "", problem.question), values
 
 

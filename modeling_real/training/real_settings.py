@@ -40,3 +40,6 @@ class RealSettings(Settings):
     analogue_sampling: float = flag(0.3, "the share that get their second or third nearest, or now and then any")
     word_noise: float = flag(0.0, "the share of words that are masked or replaced")
     teacher: str | None = flag(None, "a REAL checkpoint, trained on the same prepared_dir, to distil")
+
+    def __post_init__(self) -> None:
+        self.dataset = None if self.train_file else self.dataset or "math23k"

@@ -1,0 +1,74 @@
+import random
+import re
+
+from conftest import make_problems
+
+from modeling_real.training import variations
+from modeling_real.training.curriculum import generators, language
+from modeling_real.training.curriculum.language import NO_ANSWER, all_blocks, read_blocks
+from tokenization.equation_parser import parse_equation
+from tokenization.equations import evaluate
+from tokenization.quantities import find_quantities
+
+
+def read(text, written):
+    quantities = find_quantities(text)
+    return [quantity.value for quantity in quantities], parse_equation(written, quantities)
+
+
+def test_the_template_language(tmp_path):
+    (tmp_path / "t.txt").write_text(
+        "@m 多/+|少/-\n\n= b=2..9 k=3..9 a=b*k m=@m if k>b\n甲[有|存]{a}元，\n> 乙比甲{m}{b}元，乙有几元？ = a{m.1}b\n", "utf-8"
+    )
+    (block,), rng = read_blocks(tmp_path / "t.txt"), random.Random(0)
+    for _ in range(30):
+        story, asked, written = block.write(0, rng)
+        (a, b), equation = read(story + asked, written)
+        assert a % b == 0 and a / b > b and evaluate(equation) == (a + b if "多" in asked else a - b)
+
+
+def test_every_template_writes_a_problem_that_states_its_variables(monkeypatch):
+    monkeypatch.setattr(language, "_MAX_DRAWS", 20_000)  # some conditions are seldom met
+    rng = random.Random(0)
+    for block in all_blocks():
+        index = rng.randrange(len(block.questions))
+        question, expression = block.questions[index]
+        for story in block.stories or [""]:
+            printed = set(re.findall(r"\{(\w+)", story + question))
+            assert set(re.findall(r"\b[a-z]\w*\b(?!\()", expression)) <= printed | {NO_ANSWER}, block.name
+        story, asked, written = block.write(index, rng, tries=1)
+        assert not re.search("[][{}|]", story + asked), block.name
+        assert not written or evaluate(read(story + asked, written)[1]) >= 0, block.name
+
+
+def test_a_lessons_two_problems_share_one_rule():
+    rng, lessons = random.Random(0), []
+    while len(lessons) < 50:
+        try:
+            lessons += filter(None, [generators.draw_lesson(rng)])
+        except ValueError:
+            continue
+    for lesson in lessons:
+        rules = [["n" if symbol in values else symbol for symbol in equation] for values, equation in (read(*p) for p in lesson)]
+        assert rules[0] == rules[1] and "n" in rules[0]
+
+
+def test_a_reversed_problem_asks_for_a_number_it_no_longer_states():
+    rng, count = random.Random(0), 0
+    for problem in make_problems(70):
+        before, equation = read(*problem.values())
+        if "ceil" not in equation and (turned := variations.reverse(*problem.values(), rng)):
+            after, asked = read(*turned)
+            assert evaluate(asked) in set(before) - set(after) and evaluate(equation) in after
+            count += 1
+    assert count >= 20
+
+
+def test_a_rewritten_problem_still_states_its_equations_numbers():
+    rng, changed = random.Random(0), 0
+    for problem in make_problems(140):
+        text, written = variations.rewrite(*problem.values(), rng)
+        values, equation = read(text, written)
+        assert {symbol for symbol in equation if not isinstance(symbol, str)} <= {1, 2, *values}
+        changed += written != problem["equation"]
+    assert changed > 30
