@@ -9,12 +9,13 @@ import os
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 logger = logging.getLogger(__name__)
 
-# A row's number as a spreadsheet or an editor shows it, and its cells by column name, its text, or what is wrong with it.
+# A row's number, as a spreadsheet or an editor shows it; and its cells by name, its text, or what is wrong with it.
 Record = tuple[int, Any]
 IsHeader = Callable[[Sequence[Any]], bool]
 
@@ -166,19 +167,27 @@ def _json(file: IO[str], is_header: IsHeader, by_line: bool) -> Iterator[Record]
     return itertools.chain(start, records) if rows is None else enumerate(rows, 1)
 
 
-def _spreadsheet(path: Path, is_header: IsHeader) -> Iterator[Record]:
+def _sheets(path: Path) -> dict[str, list[list[Any]]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         with open(path, "rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+        return {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
     except CalamineError as error:
         raise ValueError(f"it is not a workbook that can be read ({error})") from None
+
+
+def _first_sheet(path: Path, is_header: IsHeader) -> list[list[Any]]:
+    sheets = _sheets(path)
     found = [name for name, rows in sheets.items() if any(map(is_header, rows[:_HEADER_WITHIN]))]
     if found[1:]:
         logger.warning("%s: only the sheet %r is read, not %s", path, found[0], ", ".join(map(repr, found[1:])))
-    rows = sheets[found[0]] if found else max(sheets.values(), key=len)
+    return sheets[found[0]] if found else max(sheets.values(), key=len)
+
+
+def _spreadsheet(path: Path, is_header: IsHeader) -> Iterator[Record]:
+    rows = _first_sheet(path, is_header)
     # A workbook has no integers: 7 is stored as 7.0.
     whole = ([int(c) if isinstance(c, float) and c.is_integer() else c for c in cells] for cells in rows)
     return _under_header(enumerate(whole, 1), is_header)
@@ -207,26 +216,34 @@ def _data_set(source: str) -> Any:
     return data[split or next(iter(data))]
 
 
-def _decoded(path: Path, suffix: str, encoding: str | None, is_header: IsHeader) -> Iterator[Record]:
+@contextmanager
+def open_text(path: Path, encoding: str | None = None) -> Iterator[IO[str]]:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     codec = "utf-8-sig" if (encoding or "utf8").lower().replace("-", "") == "utf8" else encoding
     try:
+        "".encode(codec or "")
+    except LookupError:
+        raise ValueError(f"--encoding {encoding} is not a text encoding; try gbk, big5 or utf-16") from None
+    try:
         with opener(path, "rt", encoding=codec) as file:
-            if suffix in (".csv", ".tsv"):
-                yield from _delimited(file, is_header)
-            elif suffix in (".json", ".jsonl", ".ndjson"):
-                yield from _json(file, is_header, by_line=suffix != ".json")
-            else:
-                yield from _text(file, is_header)
+            yield file
     except UnicodeError:
         raise ValueError(
             f"it is not {encoding or 'UTF-8'} text. Name its encoding: --encoding gbk for a CSV from Chinese Excel, "
             '--encoding utf-16 for "Unicode text"'
         ) from None
-    except LookupError:
-        raise ValueError(f"--encoding {encoding} is not a text encoding; try gbk, big5 or utf-16") from None
     except (EOFError, gzip.BadGzipFile) as error:
         raise ValueError(f"it is not a whole gzip file ({error})") from None
+
+
+def _decoded(path: Path, suffix: str, encoding: str | None, is_header: IsHeader) -> Iterator[Record]:
+    with open_text(path, encoding) as file:
+        if suffix in (".csv", ".tsv"):
+            yield from _delimited(file, is_header)
+        elif suffix in (".json", ".jsonl", ".ndjson"):
+            yield from _json(file, is_header, by_line=suffix != ".json")
+        else:
+            yield from _text(file, is_header)
 
 
 def read_records(source: Any, encoding: str | None, is_header: IsHeader) -> Iterator[Record]:
@@ -248,3 +265,28 @@ def read_records(source: Any, encoding: str | None, is_header: IsHeader) -> Iter
     if suffix not in ("", ".txt", ".text", ".csv", ".tsv", ".json", ".jsonl", ".ndjson"):
         raise ValueError(f"{suffix} files cannot be read; use .csv, .tsv, .xlsx, .xls, .json, .jsonl, .parquet or .txt")
     return _decoded(path, suffix, encoding, is_header)
+
+
+def split_table(text: str) -> list[list[str]]:
+    """The cells of a table that is pasted or saved as text. Commas come last, since amounts hold them too."""
+    lines = re.sub(r"\Asep=.\n", "", text).splitlines(keepends=True)
+    filled = [line for line in lines if line.strip()]
+    delimiter = next((mark for mark in "\t;|" if 2 * sum(mark in line for line in filled) >= len(filled)), ",")
+    rows = []
+    for number, cells in _delimited_rows(iter(lines), delimiter):
+        if isinstance(cells, Exception):
+            raise ValueError(f"row {number}: {cells}")
+        if not (delimiter == "|" and re.fullmatch("[-: ]+", "".join(cells))):  # Markdown's rule
+            rows.append(cells)
+    return rows
+
+
+def read_table(path: str | os.PathLike[str], encoding: str | None = None) -> list[list[Any]]:
+    """All the cells of a CSV, a TSV or a workbook's first table, for the table system."""
+    try:
+        if Path(path).suffix.lower() in SPREADSHEETS:
+            return _first_sheet(Path(path), lambda cells: not all(map(is_blank, cells)))
+        with open_text(Path(path), encoding) as file:
+            return split_table(file.read())
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None

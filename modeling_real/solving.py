@@ -13,6 +13,7 @@ from .decoding import Candidate, beam_search
 from .runtime import pad_rows
 
 IMPLAUSIBLE = 0.05  # what is left of the probability of a negative amount, or of half a person
+UNSURE = 0.7  # below this confidence, people are told to check the answer
 MAX_ANALOGUES, MAX_BEAMS = 16, 64
 _BATCH_SIZE = {"cpu": 32, "cuda": 512}
 _WINDOW = 32  # batches that are read and sorted by length together
@@ -65,8 +66,10 @@ def _result(model: Any, reading: Any, candidates: Sequence[Candidate], recalled:
         return failure("found no equation that has a value")
     signs = evidence(ranked, reading)
     logit = sum(model.config.calibration.get(name, 0) * sign for name, sign in signs.items())
+    confidence = round(1 / (1 + math.exp(-logit)), 4)
     return model.tokenizer.explain(ranked[0].equation, ranked[0].value, reading) | {
-        "confidence": round(1 / (1 + math.exp(-logit)), 4),
+        "confidence": confidence,
+        "unsure": confidence < UNSURE,
         "analogues": [{"question": z.question, "equation": z.equation, "score": round(z.score, 4)} for z in recalled],
         **({"evidence": signs, "exact": ranked[0].value} if raw else {}),
     }

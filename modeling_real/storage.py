@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,9 @@ _SCALE = ".int8_scale"
 
 def check_format(version: int, what: str) -> None:
     if version > FORMAT_VERSION:
-        raise ValueError(f"{what} has format {version}, and this release reads up to {FORMAT_VERSION}: upgrade real4mwp")
+        raise ValueError(
+            f"{what} has format {version}, and this release reads up to {FORMAT_VERSION}: upgrade real4mwp"
+        )
 
 
 def _exchange(first: Path, second: Path) -> bool:
@@ -35,7 +37,7 @@ def _exchange(first: Path, second: Path) -> bool:
     return False
 
 
-def _link_missing(source: Path, target: Path) -> None:
+def _link_missing(source: Path, target: Path, drop: Collection[str]) -> None:
     def link(old: str, new: str) -> None:
         try:
             os.link(old, new, follow_symlinks=False)
@@ -43,7 +45,7 @@ def _link_missing(source: Path, target: Path) -> None:
             shutil.copy2(old, new, follow_symlinks=False)
 
     for entry in source.iterdir():
-        if os.path.lexists(target / entry.name):
+        if entry.name in drop or os.path.lexists(target / entry.name):
             continue
         if entry.is_dir() and not entry.is_symlink():
             shutil.copytree(entry, target / entry.name, symlinks=True, copy_function=link)
@@ -52,8 +54,8 @@ def _link_missing(source: Path, target: Path) -> None:
 
 
 @contextmanager
-def atomic_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield an empty folder to fill. Its entries then replace those of `path` all at once; other entries stay."""
+def atomic_folder(path: str | os.PathLike[str], drop: Collection[str] = ()) -> Iterator[Path]:
+    """Yield an empty folder to fill. Its entries then replace those of `path` at once; others stay, but for `drop`."""
     target = Path(path).resolve()
     if target.exists() and not target.is_dir():
         raise NotADirectoryError(f"{path} is a file, not a folder")
@@ -66,11 +68,14 @@ def atomic_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
         fresh.mkdir()
         yield fresh
         if in_place:
+            for name in drop:
+                if (target / name).exists() and not (fresh / name).exists():
+                    (target / name).rename(scratch / f"old-{name}")
             for entry in fresh.iterdir():
                 _replace(entry, target / entry.name, scratch / f"old-{entry.name}")
         else:
             if target.exists():
-                _link_missing(target, fresh)
+                _link_missing(target, fresh, drop)
                 shutil.copymode(target, fresh)
             _replace(fresh, target, scratch / "old")
     finally:
