@@ -7,7 +7,7 @@ num_hidden_layers: 6
 hidden_size: 448
 intermediate_size: 1024
 int8_storage: true
-mixture: {problems: 18000, rewritten: 22000, reversed: 14000, curriculum: 36000, lessons: 9000, unanswerable: 2000, distorted: 16000}
+mixture: {problems: 18000, rewritten: 22000, reversed: 17000, curriculum: 36000, lessons: 9000, unanswerable: 2000, distorted: 16000}
 num_train_epochs: 30
 eval_every_epochs: 5
 per_device_train_batch_size: 192

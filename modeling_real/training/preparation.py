@@ -64,21 +64,27 @@ def _usable(problems: Sequence[Problem], tokenizer: RealTokenizer, skipped: list
     return kept
 
 
-def _write(source: str, bank: Sequence[Row], rng: random.Random) -> list[Row]:
+def _write(source: str, bank: Sequence[Row], templates: bool, rng: random.Random) -> list[Row]:
     """One generated row; or a lesson's two; or none, if this draw did not work out."""
     if source == "lessons":
         lesson = generators.draw_lesson(rng)
         return [("examples", _NO_GROUP, *lesson[0]), ("lessons", _NO_GROUP, *lesson[1])] if lesson else []
-    if source in ("curriculum", "unanswerable") or (source == "distorted" and rng.random() < 0.3):
+    written: Any
+    if source in ("curriculum", "unanswerable") or (source != "rewritten" and templates and rng.random() < 0.3):
         block, written = generators.draw_unanswerable(rng) if source == "unanswerable" else generators.draw_problem(rng)
         # Mostly it may not recall its own template: a problem in use never has so close an analogue.
         group = -2 - block if rng.random() < 0.7 else _NO_GROUP
+        rewrite = False
     else:
-        _, group, *written = rng.choice(bank)  # type: ignore[assignment]
-        if source == "reversed" and not (written := variations.reverse(*written, rng)):  # type: ignore[assignment]
-            return []
-        written = variations.rewrite(*written, rng) if source == "rewritten" or rng.random() < 0.5 else written
-    return [(source, group, *(variations.distort(*written, rng) if source == "distorted" else written))]
+        _, group, *written = rng.choice(bank)
+        rewrite = source == "rewritten" or rng.random() < 0.5
+    if source == "reversed" and not (written := variations.reverse(written[0], written[1], rng)):
+        return []
+    if rewrite:
+        written = variations.rewrite(written[0], written[1], rng)
+    if source == "distorted":
+        written = variations.distort(written[0], written[1], rng)
+    return [(source, group, written[0], written[1])]
 
 
 def _encode(rows: Sequence[Row], tokenizer: RealTokenizer) -> list[dict[str, Any]]:
@@ -108,7 +114,7 @@ def _run_job(job: dict[str, list[Any]], given: Sequence[Row], bank: Sequence[Row
         rows = [row for one in given[start : start + count] for row in _encode([one], tokenizer)]
     for _ in range(0 if rows else 50 * count):
         try:
-            rows += _encode(_write(source, bank, rng), tokenizer)
+            rows += _encode(_write(source, bank, len(given) > len(bank), rng), tokenizer)
         except ValueError:  # such as a division by zero among the drawn numbers
             continue
         if len(rows) >= count * (1 + (source == "lessons")):

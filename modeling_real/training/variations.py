@@ -1,4 +1,4 @@
-"""More training problems from given Chinese ones: reworded, renumbered, reversed, or distorted for a teacher to judge."""
+"""More training problems from given ones: reworded and renumbered; in Chinese also reversed, or distorted."""
 
 import random
 import re
@@ -13,6 +13,10 @@ from .curriculum.wording import respell_numbers, retype, reword
 Written = tuple[str, str]  # a question and its equation
 
 _MEANINGFUL = {24, 30, 31, 60, 90, 100, 180, 360, 365, 1000, 10000}
+_ENGLISH_NAMES = (
+    "Adam Alyssa Amy Ben Benny Dan Emily Fred Jason Jessica Joan John Keith Mary Melanie Mike Nancy Paul Sally Sam "
+    "Sandy Sara Sarah Tim Tom"
+).split()
 _CLAUSE = re.compile("[^，。；;?]+")
 _ASKS = re.compile("百分之几|几分之几|多少(?!少)|几")
 _LEANS_BACK = re.compile("比|是|占|相当|又|再|还|其中|正好|恰好|刚好|也|就|可|则|而|但|且|并|它|这|那|才|共|一共")
@@ -30,14 +34,14 @@ def _write(equation: Equation, quantities: list[Quantity]) -> str:
     return to_infix(equation, {quantity.value: quantity.text for quantity in quantities})
 
 
-def renumber(text: str, written: str, rng: random.Random) -> Written:
-    """Scale the plain amounts, keeping the order of all the numbers. The same problem comes back if that fails."""
+def renumber(text: str, written: str, rng: random.Random, above: int = 12) -> Written:
+    """Scale the plain amounts over `above`, keeping the order of all the numbers. The same problem comes back if that fails."""
     text = clean_text(text)
     quantities = find_quantities(text)
     equation, scale = parse_equation(written, quantities), 2 ** rng.uniform(-1, 1.5)
     new = {quantity.value: quantity.value for quantity in quantities}
     for value, kind, *_ in quantities:
-        if kind in ("integer", "decimal") and value > 12 and value not in _MEANINGFUL and not 1900 <= value <= 2050:
+        if kind in ("integer", "decimal") and value > above and value not in _MEANINGFUL and not 1900 <= value <= 2050:
             new[value] = Fraction(round(value * scale * rng.uniform(0.9, 1.1) * value.denominator), value.denominator)
     changed = tuple(symbol if isinstance(symbol, str) else new.get(symbol, symbol) for symbol in equation)
     ordered = sorted(new, key=new.__getitem__) == sorted(new) and len(set(new.values())) == len(new)
@@ -50,6 +54,10 @@ def renumber(text: str, written: str, rng: random.Random) -> Written:
 
 
 def rewrite(text: str, written: str, rng: random.Random) -> Written:
+    if not re.search("[\u4e00-\u9fff]", text):
+        names = dict.fromkeys(name for name in re.findall("[A-Z][a-z]+", text) if name in _ENGLISH_NAMES)
+        renamed = dict(zip(names, rng.sample(_ENGLISH_NAMES, len(names)), strict=True))
+        return renumber(re.sub("[A-Z][a-z]+", lambda word: renamed.get(word[0], word[0]), text), written, rng, above=1)
     if rng.random() < 0.5:
         text, written = renumber(text, written, rng)
     return retype(reword(respell_numbers(text, rng), rng), rng), written
@@ -63,7 +71,7 @@ def reverse(text: str, written: str, rng: random.Random) -> Written | None:
     answer, values = evaluate(equation), [quantity.value for quantity in quantities]
     if len(asks) != 1 or asks[0].start() < clauses[-1].start() or answer <= 0 or answer in (1, *values):
         return None
-    if re.search("[*/+:]|至少|最多|最少|约|折", text[: asks[0].start()].replace("/", "", text.count("("))):
+    if re.search("[*/+:×÷□△…]|至少|最多|最少|约|折", text[: asks[0].start()].replace("/", "", text.count("("))):
         return None
     choices = [
         (quantity, index)

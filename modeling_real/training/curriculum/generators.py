@@ -10,10 +10,14 @@ from tokenization.quantities import find_quantities
 from tokenization.vocabulary import common_characters
 
 from .language import NO_ANSWER, TEMPLATES, Block, all_blocks, choose, read_blocks
-from .wording import respell_numbers, retype, reword
+from .wording import NAMES, respell_numbers, retype, reword
 
 Written = tuple[str, str]  # a question and its equation; an empty equation means that it has no answer
 _FUNCTION_WORDS = set("多少几一二三四五六七八九十百千万两分之折成半是的有了和比每共还要个在")
+_FILLERS = (
+    "的 了 是 为 有 它 他 它的 大约 约 应 要 能 可以 一个 一台 一位 一辆 这个 某 另一个 已知 如果 那么 现在 今天 上周 一共 总共 在 从 把 "
+    "请问 结果 达到 测得 爸爸 妈妈 同学 师傅 家里 学校 ， ，"
+).split()
 
 
 @cache
@@ -31,6 +35,11 @@ def draw_problem(rng: random.Random) -> tuple[int, Written]:
     """A problem, and the number of its block."""
     block, question = rng.choice(questions())
     story, asked, equation = all_blocks()[block].write(question, rng)
+    if rng.random() < 0.15:  # a fact from another story, if it shares no word or unit with this one
+        other, question = rng.choice(questions())
+        fact = re.split("[，。]", all_blocks()[other].write(question, rng, tries=1)[0])[0]
+        if not set(re.findall("[\u4e00-\u9fffa-z]", fact)) & set(story + asked) - _FUNCTION_WORDS and len(fact) > 6:
+            story = rng.choice([f"{fact}。{story}", f"{fact}，{story}", story + fact + "。" if story[-1:] == "。" else story])
     return block, (_typed(respell_numbers(story + asked, rng), rng), equation)
 
 
@@ -59,6 +68,8 @@ def draw_unanswerable(rng: random.Random) -> tuple[int, Written]:
         needed = [q for q in find_quantities(story) if q.kind == "integer" and q.value > 10 and q.text in equation]
         written = rng.choice(needed).text if needed else "?"
         vague = story.replace(written, rng.choice(["一些", "若干", "很多", "好几"]))
+        if rng.random() < 0.5:
+            vague = "".join(clause for clause in re.findall("[^，。]+[，。]?", story) if written not in clause)
         text = vague + asked if (story + asked).count(written) == 1 else ""
     return block, (text if story else "", "")
 
@@ -100,6 +111,16 @@ def _made_up_rule(names: list[str], rng: random.Random) -> str:
     return leaves[0]
 
 
+def _paraphrase(text: str, rng: random.Random) -> str:
+    """Stands in for other words: a few characters are dropped, added or replaced."""
+    for _ in range(rng.choice([0, 1, 2, 3, 4])):
+        if runs := [match.span() for match in re.finditer("[^\\W0-9a-zA-Z一二三四五六七八九十百两分之折成半]{2}", text)]:
+            start, end = rng.choice(runs)
+            words = [rng.choice(_FILLERS), rng.choice(_FILLERS), rng.choice(NAMES), _made_up_word(rng, 2), ""]
+            text = text[:start] + rng.choice(words) + text[rng.choice([start, start, start + 1, end]) :]
+    return text
+
+
 def draw_lesson(rng: random.Random) -> tuple[Written, Written] | None:
     """A solved example with a made-up rule, and a sibling of it that only the example can explain."""
     framed = rng.random() < 0.45
@@ -112,7 +133,7 @@ def draw_lesson(rng: random.Random) -> tuple[Written, Written] | None:
     sibling = block.draw(NO_ANSWER, rng, tries=1, like=example)
     words = {name: _made_up_word(rng, rng.choice([1, 2, 2, 2, 3, 4])) for name in "ABCDEFUVW"}
     example.texts |= words
-    sibling.texts |= words
+    sibling.texts |= words | ({"A": _made_up_word(rng, 2)} if rng.random() < 0.3 else {})
 
     texts = [choose(first + question, rng), choose(second + question, rng)]
     names = [name for name in dict.fromkeys(re.findall(r"\{(\w+)\}", texts[0])) if f"{{{name}}}" in texts[1]]
@@ -125,7 +146,7 @@ def draw_lesson(rng: random.Random) -> tuple[Written, Written] | None:
             other = _made_up_word(rng, 2)
             texts = [text.replace(word, other) for text in texts]
     rule, lesson = _made_up_rule(names, rng), []
-    for draw, text in zip((example, sibling), (texts[0], _typed(texts[1], rng)), strict=True):
+    for draw, text in zip((example, sibling), (texts[0], _typed(_paraphrase(texts[1], rng), rng)), strict=True):
         equation = draw.equation(rule)
         constants = {Fraction(number) for number in re.findall(r"(?<![\w.])[0-9.]+", rule)}
         values = [quantity.value for quantity in find_quantities(text)]
