@@ -28,7 +28,7 @@ _SYSTEMS = {
         "call": 'solver("{example}")  # answer, value, equation, steps, confidence, analogues',
         "limits": [
             "A problem has one numeric answer, and is in the language of the training data.",
-            "Text over 1,000 characters or 256 tokens, or with too many quantities or none, is refused.",
+            "Text over 1,000 characters, 256 tokens or 32 quantities is refused, as is text with no quantity.",
             "Answers can be wrong, most often where the equation is long or the wording is unlike the training data. "
             'One with a confidence under 0.7 has `"unsure": True`.',
         ],

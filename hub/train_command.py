@@ -69,7 +69,7 @@ def _check(values: dict[str, Any], settings: Any) -> None:
         kinds = [typing.get_origin(kind) or kind for kind in typing.get_args(hints[name]) or [hints[name]]]
         if not isinstance(value, (*kinds, *[int] * (float in kinds))):
             raise ValueError(f"{name} is {value!r}; it must be of type {kinds[0].__name__}")
-        if name in _POSITIVE and value is not None and value <= 0:
+        if name in _POSITIVE and value is not None and values[name] <= 0:
             raise ValueError(f"{name} is {value}; it must be above 0")
 
 

@@ -61,8 +61,9 @@ class _Columns:
             role: self.given[role] if self.given.get(role) in names else hits[0] for role, hits in found.items() if hits
         }
 
-    def is_header(self, cells: Sequence[Any]) -> bool:
-        return "question" in self.find(tuple(cells))
+    def is_header(self, cells: Sequence[Any]) -> int:
+        found = self.find(tuple(cells))
+        return len(found) * ("question" in found)
 
     def missing(self, role: str, names: Iterable[Any]) -> ValueError:
         seen = ", ".join(repr(str(name)[:30]) for name in itertools.islice(names, 12)) or "nothing"
@@ -78,6 +79,8 @@ def _text(role: str, cell: Any) -> str:
     if is_blank(cell):
         return ""
     if isinstance(cell, str):
+        if re.fullmatch(r"#[A-Z/0]+[!?]|#N/A", cell.strip()):
+            raise ValueError(f"the {role} is the spreadsheet error {cell}")
         # An apostrophe keeps a cell text in a spreadsheet; `--output` writes it too.
         return re.sub(r"^'(?=[-=+@0-9])", "", cell.strip())
     if isinstance(cell, datetime.date | datetime.time | datetime.timedelta):
@@ -87,7 +90,7 @@ def _text(role: str, cell: Any) -> str:
     return format(Decimal(f"{cell:.15g}"), "f") if isinstance(cell, float) else str(cell)
 
 
-def _row(number: int, record: Any, columns: _Columns) -> Row:
+def _row(number: int, record: Any, columns: _Columns, solved: bool) -> Row:
     if isinstance(record, Exception):
         return Row(number, {}, error=str(record))
     if isinstance(record, str):
@@ -96,7 +99,7 @@ def _row(number: int, record: Any, columns: _Columns) -> Row:
         return Row(number, {}, error=f"it is {str(record)[:30]}, not a problem's text or an object with a question")
     found = columns.find(tuple(record))
     try:
-        texts = {role: _text(role, record[name]) for role, name in found.items()}
+        texts = {role: _text(role, record[name]) for role, name in found.items() if solved or role == "question"}
     except ValueError as error:
         return Row(number, record, error=str(error))
     if (body := record.get("Body")) and isinstance(body, str) and texts.get("question"):  # SVAMP's layout
@@ -109,12 +112,13 @@ def read_rows(
 ) -> Iterator[Row]:
     """Stream the rows of a file or a `datasets` set. A bad row has an `error`; a bad file raises `ValueError`.
 
-    The file must have a column of questions, and one of `need` if that is given.
+    With `need`, the file must also have one of those columns, and equations and answers are read.
     """
     finder = _Columns(columns)
     label = str(source) if isinstance(source, str | os.PathLike) else "the data set"
     try:
-        rows = (_row(number, record, finder) for number, record in read_records(source, encoding, finder.is_header))
+        records = read_records(source, encoding, finder.is_header)
+        rows = (_row(number, record, finder, bool(need)) for number, record in records)
         head = list(itertools.islice(rows, _LOOK_AHEAD))
         if not any(row.cells for row in head):
             raise ValueError(f"row {head[0].number}: {head[0].error}" if head else "it holds no problems")
@@ -124,7 +128,8 @@ def read_rows(
                 raise finder.missing(roles[0], names)
         yield from itertools.chain(head, rows)
     except NoHeader as error:
-        raise ValueError(f"{label}: {finder.missing('question', error.args[0])}") from None
+        cause = finder.missing("question", error.args[0]) if error.args[0] else "it holds no problems"
+        raise ValueError(f"{label}: {cause}") from None
     except ValueError as error:
         raise ValueError(f"{label}: {error}") from None
 

@@ -17,13 +17,14 @@ logger = logging.getLogger(__name__)
 
 # A row's number, as a spreadsheet or an editor shows it; and its cells by name, its text, or what is wrong with it.
 Record = tuple[int, Any]
-IsHeader = Callable[[Sequence[Any]], bool]
+IsHeader = Callable[[Sequence[Any]], int]  # how many known columns a row names; 0 if none is of questions
 
 HUB_PREFIX = "hf:"
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DELIMITERS = ",\t;|"
 _HEADER_WITHIN = 50  # rows
 _CHUNK = 2**16
+_FENCE = re.compile(r"\s*```\w*\s*")  # left around text that was copied from a chat
 
 
 class NoHeader(ValueError):
@@ -34,6 +35,10 @@ def is_blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip()) or (isinstance(cell, float) and cell != cell)
 
 
+def _is_filler(line: str) -> bool:
+    return line.isspace() or bool(_FENCE.fullmatch(line))
+
+
 def _names(header: Sequence[Any]) -> list[str]:
     names: list[str] = []
     for position, cell in enumerate(header, 1):
@@ -42,21 +47,24 @@ def _names(header: Sequence[Any]) -> list[str]:
     return names
 
 
+def _likeness(cells: Any, is_header: IsHeader) -> tuple[int, int]:
+    """A title such as 应用题 is a column's name too, but the header below it names more."""
+    return (0, 0) if isinstance(cells, Exception) else (is_header(cells), sum(not is_blank(cell) for cell in cells))
+
+
 def _under_header(rows: Iterable[Record], is_header: IsHeader) -> Iterator[Record]:
     """Rows of cells as mappings. Titles above the header, and the header's repeats, are passed over."""
-    rows, widest = iter(rows), list[Any]()
-    for _, header in itertools.islice(rows, _HEADER_WITHIN):
-        if not isinstance(header, Exception):
-            if is_header(header):
-                break
-            widest = max(widest, [cell for cell in header if not is_blank(cell)], key=len)
-    else:
-        raise NoHeader(widest)
+    rows = iter(rows)
+    head = list(itertools.islice(rows, _HEADER_WITHIN))
+    first, header = max(head, key=lambda row: _likeness(row[1], is_header), default=(0, []))
+    if not _likeness(header, is_header)[0]:
+        raise NoHeader([] if isinstance(header, Exception) else [cell for cell in header if not is_blank(cell)])
+    rows = itertools.chain(head[first:], rows)
     names = _names(header)
     for number, cells in rows:
         if isinstance(cells, Exception):
             yield number, cells
-        elif all(map(is_blank, cells)):
+        elif all(map(is_blank, cells)) or _FENCE.fullmatch(str(cells[0])):
             continue
         elif not all(map(is_blank, cells[len(names) :])):
             yield number, ValueError(f"it has {len(cells)} cells for {len(names)} columns: put text in double quotes")
@@ -90,12 +98,12 @@ def _delimited(file: IO[str], is_header: IsHeader) -> Iterator[Record]:
     """The delimiter is the one that splits the header."""
     head = list(itertools.islice(file, _HEADER_WITHIN))
 
-    def width(delimiter: str) -> tuple[int, int]:
-        rows = [cells for _, cells in _delimited_rows(iter(head), delimiter) if isinstance(cells, list)]
-        return next((len(cells) for cells in rows if is_header(cells)), 0), max(map(len, rows[:1]), default=0)
+    def likeness(delimiter: str) -> tuple[int, int]:
+        rows = _delimited_rows(iter(head), delimiter)
+        return max((_likeness(cells, is_header) for _, cells in rows), default=(0, 0))
 
-    delimiter = max(_DELIMITERS, key=width)
-    if width(delimiter)[0] == 1:
+    delimiter = max(_DELIMITERS, key=likeness)
+    if likeness(delimiter) == (1, 1) and not any(delimiter in line for line in head if is_header([line.strip()])):
         delimiter = "\x1f"  # one column: a comma is part of the text
     return _under_header(_delimited_rows(itertools.chain(head, file), delimiter), is_header)
 
@@ -106,13 +114,13 @@ def _text(file: IO[str], is_header: IsHeader) -> Iterator[Record]:
     lines: Any = itertools.chain(head, file)
     if any("\t" in line and is_header(line.split("\t")) for line in head):
         return _delimited(lines, is_header)
-    numbered = ((number, line.strip()) for number, line in enumerate(lines, 1) if line.strip())
-    return ((number, line) for number, line in numbered if number > len(head) or not is_header([line]))
+    numbered = ((number, line.strip()) for number, line in enumerate(lines, 1) if not _is_filler(line))
+    return ((n, line) for n, line in numbered if n > len(head) or re.search("[0-9]", line) or not is_header([line]))
 
 
 def _json_lines(lines: Iterable[str]) -> Iterator[Record]:
     for number, line in enumerate(lines, 1):
-        if line := line.strip("\ufeff, \t\r\n"):
+        if not _is_filler(line) and (line := line.strip("\ufeff, \t\r\n")):
             try:
                 yield number, json.loads(line, strict=False)
             except (ValueError, RecursionError) as error:
@@ -121,10 +129,12 @@ def _json_lines(lines: Iterable[str]) -> Iterator[Record]:
 
 def _json_values(text: str, file: IO[str]) -> Iterator[Record]:
     """The items of a list, or objects back to back as Math23K has them, without holding the whole file."""
-    decoder, gap, at = json.JSONDecoder(strict=False), re.compile(r"[\s,\[\]]*"), 0
+    decoder, gap, at = json.JSONDecoder(strict=False), re.compile(r"[\s,`\[\]]*"), 0
+    open_lists = 0
     for number in itertools.count(1):
         while True:
-            at = gap.match(text, at).end()  # type: ignore[union-attr]
+            between = gap.match(text, at)[0]  # type: ignore[index]
+            at, open_lists = at + len(between), open_lists + between.count("[") - between.count("]")
             try:
                 value, at = decoder.raw_decode(text, at)
                 break
@@ -132,6 +142,8 @@ def _json_values(text: str, file: IO[str]) -> Iterator[Record]:
                 if more := file.read(max(_CHUNK, len(text) - at)):
                     text, at = text[at:] + more, 0
                 elif at == len(text):
+                    if open_lists:
+                        raise ValueError(f"it is cut short: its list does not end after item {number - 1}") from None
                     return
                 else:
                     raise ValueError(f"item {number} is not valid JSON ({getattr(error, 'msg', error)})") from None
@@ -154,11 +166,11 @@ def _unwrapped(value: Any, is_header: IsHeader) -> list[Any] | None:
 def _json(file: IO[str], is_header: IsHeader, by_line: bool) -> Iterator[Record]:
     """The first line tells JSON Lines from JSON, since either is found under either name."""
     head = [file.readline(_CHUNK)]
-    while head[-1].isspace():
+    while _is_filler(head[-1]):
         head.append(file.readline(_CHUNK))
     first = head[-1].strip()
     if first.startswith("[") or first == "{" or not (by_line or first.endswith("}")):
-        records = _json_values("".join(head), file)
+        records = _json_values(head[-1], file)
     else:
         head[-1] += "" if head[-1].endswith(("\n", "\r")) else file.readline()
         records = _json_lines(itertools.chain(head, file))
@@ -173,7 +185,8 @@ def _sheets(path: Path) -> dict[str, list[list[Any]]]:
     try:
         with open(path, "rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        return {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+        return {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
     except CalamineError as error:
         raise ValueError(f"it is not a workbook that can be read ({error})") from None
 

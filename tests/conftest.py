@@ -6,6 +6,7 @@ os.environ["HF_HUB_OFFLINE"] = "1"  # no test reaches the network
 os.environ["HF_EVALUATE_OFFLINE"] = "1"
 
 import pytest  # noqa: E402
+from cli_fixtures import cli, table_checkpoint  # noqa: E402, F401
 from hypothesis import settings  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
