@@ -145,6 +145,13 @@ def _dispatch(run: str, args: Namespace | Sequence[str]) -> int:
     return int(command(args))
 
 
+def _cause(error: Exception) -> str | None:
+    """What to tell the user; nothing for a bug, which keeps its traceback."""
+    if type(error).__module__.startswith("httpx"):  # by name: which httpx it is depends on huggingface_hub's release
+        return f"the Hub cannot be reached ({error})"
+    return str(error) if isinstance(error, ValueError | OSError | ImportError | FloatingPointError) else None
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     if argv[0].startswith("--") and argv[0] not in ("--help", "--version"):
@@ -162,10 +169,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except KeyboardInterrupt:
         return 130
-    except (ValueError, OSError, ImportError, FloatingPointError) as error:
-        if os.environ.get("REAL4MWP_DEBUG"):
+    except Exception as error:
+        if os.environ.get("REAL4MWP_DEBUG") or not (cause := _cause(error)):
             raise
-        print(f"real4mwp: {error}", file=sys.stderr)
+        print(f"real4mwp: {cause}", file=sys.stderr)
         return 1
 
 

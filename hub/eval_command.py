@@ -66,6 +66,9 @@ def evaluate(args: Namespace) -> int:
     if args.dataset == "finqa":
         from .table_commands import evaluate_finqa
 
+        for name in ("memory", "top_k", "num_beams", "fold"):
+            if getattr(args, name):
+                raise ValueError(f"--{name} is for word problems, not for finqa")
         return evaluate_finqa(args)
     if args.output:
         check_output(args.output, args.file, args.memory)

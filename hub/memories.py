@@ -10,6 +10,7 @@ from typing import Any
 
 from filelock import FileLock
 from huggingface_hub import cached_assets_path
+from safetensors import SafetensorError
 
 from modeling_real import Memory, Retriever
 from modeling_real.checkpoint import MEMORY
@@ -71,7 +72,10 @@ def _built(source: str) -> Path | None:
 
 
 def _load(folder: Path, model: Any) -> Memory:
-    memory = Memory.load(folder, model.tokenizer)
+    try:
+        memory = Memory.load(folder, model.tokenizer)
+    except (SafetensorError, json.JSONDecodeError, KeyError, TypeError) as error:
+        raise ValueError(f"the memory {folder} is damaged ({error}): build it again from its problems") from None
     if model.memory is not None and memory.retriever.fingerprint != model.memory.retriever.fingerprint:
         logger.warning(
             "%s was built with another encoder than this checkpoint's retriever. It recalls with its own, so the "

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from modeling_real.files import Row
+from modeling_real.files import Row, known_columns
 
 RESULT_TYPES = {"answer": str, "value": float, "equation": str, "steps": str, "confidence": float, "unsure": bool}
 Types = dict[str, type]
@@ -120,8 +120,8 @@ def column_types(rows: Iterable[Row]) -> Types:
 
 
 def write_results(output: str, columns: Types, solved: Iterable[tuple[Row, Mapping[str, Any]]], **more: type) -> None:
-    """A result whose name the input already uses gets `predicted_` before it."""
-    results, taken = RESULT_TYPES | more | {"error": str}, {name.casefold() for name in columns}
+    """A result that the input has a column for gets `predicted_` before it, so that it is never read back as gold."""
+    results, taken = RESULT_TYPES | more | {"error": str}, {*map(str.casefold, columns), *known_columns(columns)}
     titles = {}
     for name in results:
         titles[name] = next(title for n in itertools.count() if (title := "predicted_" * n + name) not in taken)

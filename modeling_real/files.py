@@ -73,6 +73,11 @@ class _Columns:
         )
 
 
+def known_columns(names: Iterable[str]) -> dict[str, Any]:
+    """For each of question, equation and answer, the one of `names` that would be read as it."""
+    return _Columns(None).find(tuple(names))
+
+
 def _text(role: str, cell: Any) -> str:
     if isinstance(cell, list) and len(cell) == 1:
         cell = cell[0]

@@ -109,13 +109,13 @@ def test_rows_are_read_only_as_they_are_needed(model, monkeypatch):
 
 @pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.xlsx", "out.jsonl", "out.json", "out.parquet"])
 def test_output_keeps_the_columns_of_the_input(cli, tmp_path, name):
-    rows = [{"n": 1, "question": APPLES, "answer": "四十二"}, {"n": 2, "question": "没有数", "note": "晚"}]
+    rows = [{"n": 1, "question": APPLES, "答案": "四十二"}, {"n": 2, "question": "没有数", "note": "晚"}]
     assert cli("solve", "--file", write_lines(tmp_path / "in.jsonl", rows), "--output", name)[:2] == (0, "")
     readers = {"csv": pandas.read_csv, "tsv": pandas.read_table, "json": pandas.read_json}
     readers |= {"xlsx": lambda path: pandas.read_excel(path, engine="openpyxl")}
     readers |= {"jsonl": lambda path: pandas.read_json(path, lines=True), "parquet": pandas.read_parquet}
     first, second = readers[name.split(".")[1]](tmp_path / name).to_dict("records")
-    assert (first["n"], first["answer"], float(first["predicted_answer"]), first["value"]) == (1, "四十二", 42, 42)
+    assert (first["n"], first["答案"], float(first["predicted_answer"]), first["value"]) == (1, "四十二", 42, 42)
     assert second["note"] == "晚" and "no quantity" in second["error"] and pandas.isna(second["value"])
 
 
@@ -203,6 +203,8 @@ def test_a_memory_of_another_encoder_is_said_to_be_one(cli, tmp_path):
     assert "another encoder" in cli("solve", APPLES, "--memory", "other").err
     cli("memory", "build", "other", "--output", "again")
     assert cli("solve", APPLES, "--memory", "again")[::2] == (0, "")
+    (tmp_path / "again" / "index.safetensors").write_text("")
+    assert "is damaged" in cli("solve", APPLES, "--memory", "again").err
 
 
 def test_flags_win_over_the_recipe(tmp_path):
