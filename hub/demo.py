@@ -103,7 +103,7 @@ def _table_tab(pipeline: Any) -> None:
 
     with gr.Row():
         table = gr.Textbox(_TABLE, label="Table (CSV, or pasted from a spreadsheet)", lines=6, scale=3)
-        upload = gr.File(label="Or a file", file_types=[".csv", ".tsv", ".xlsx", ".xls"], height=180)
+        upload = gr.File(label="Or a file", file_types=[".csv", ".tsv", ".xlsx", ".xls"], height=180, scale=2)
     text = gr.Textbox("", label="Text around the table", lines=2)
     question = gr.Textbox(_TABLE_QUESTION, label="Question")
     button = gr.Button("Ask", variant="primary")

@@ -64,7 +64,7 @@ def test_a_correction_helps_its_visitor_and_no_other(visit):
         expect(page.locator("#solution .error" if equation == "64-" else "#solution")).to_contain_text(reply)
     expect(page.locator("#solution code")).to_have_text("64-9")
     expect(page.locator("#solution b")).to_have_count(0)
-    expect(solve(other, question).locator("code")).not_to_have_text("64-9")
+    assert solve(other, question).locator("code").inner_text() != "64-9"
 
     other.get_by_role("tab", name="Tables").click()
     other.get_by_role("button", name="Ask", exact=True).click()
