@@ -41,7 +41,7 @@ def _evidence(query: Any, used: Sequence[Any]) -> list[dict[str, Any]]:
                 names = [row[0], page.table[0][column] if page.has_header else ""][:: -1 if page.transposed else 1]
                 evidence[unit, column] = {
                     "fact": f"table_{column if page.transposed else unit}",
-                    "text": f"{', '.join(filter(None, names))}: {row[column]}",
+                    "text": f"{', '.join(filter(None, names))}: {row[column]}".removeprefix(": "),
                     "row": names[0],
                     "column": names[1],
                     "cell": row[column],
@@ -123,7 +123,7 @@ class TableNumericalQAPipeline(CheckpointPipeline):
     def postprocess(self, output: Any, **kwargs: Any) -> dict[str, Any]:  # type: ignore[override]
         query, answer = output
         if answer is None:
-            return _failure("no usable number: nothing on the page gives a calculation with a value")
+            return _failure("no usable number: a figure that the calculation needs is missing, or it divides by zero")
         return {
             "answer": format_answer(query.question, answer.program, answer.result),
             "value": answer.result if isinstance(answer.result, str) else float(answer.result),

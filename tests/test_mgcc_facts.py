@@ -35,6 +35,12 @@ def test_numbers_survive():
         ("(2.5)%", "-2.5%"),
         ("(2.5%)", "-2.5%"),
         ("12 (1)", "12 ( 1 )"),
+        ("€1.234,50", "$ 1234.50"),
+        ("1\u202f234", "1234"),
+        ("₹1,23,456", "$ 123456"),
+        ("1.5E+06", "1500000"),
+        ("32-", "-32"),
+        ("1,234", "1234"),
         ("—", ""),
         ("$ -", ""),
         ("N/A", ""),
@@ -91,6 +97,10 @@ def test_titles_and_two_line_headers():
 
 def test_years_down_the_side_are_put_across():
     assert read_page(pd.DataFrame({"Year": [2020, 2021], "Sales": [5, 7]})).row_values(1) == [5, 7]
+
+
+def test_mixed_scales_are_spelt_out():
+    assert Page([["", "a", "b"], ["Tea", "$1.2 million", "$900K"]]).row_values(1) == [1_200_000, 900_000]
 
 
 def test_a_total_column_is_not_summed_again():

@@ -7,6 +7,7 @@ that a cell is the sum of those above it. Such things are computed here and embe
 from __future__ import annotations
 
 import math
+import re
 import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -61,7 +62,9 @@ def stems(text: str) -> frozenset[int]:
     return frozenset(map(stem, text.split())) - {0}
 
 
-_CALCULATIONS = stems("total sum average change difference ratio percent percentage highest lowest")
+_AGGREGATES = stems("total sum average mean highest lowest largest smallest maximum minimum")
+_CALCULATIONS = _AGGREGATES | stems("change difference ratio percent percentage")
+_SPAN = re.compile(r"\b(?:from|between) (\d{4}) (?:to|and) (\d{4})\b")
 
 
 def number_shape(word: str) -> int:
@@ -186,6 +189,7 @@ class Query:
 
     def __init__(self, question: str, index: PageIndex) -> None:
         self.question, self.index = question, index
+        self.whole_rows = False  # whether only the table operators can answer
         self.years = sorted({year for word in question.split() if (year := year_of(word))})
         asked = stems(question)
         weights = {word: math.log(1 + len(index.stems) / (index.frequency[word] + 0.5)) for word in asked}
@@ -244,6 +248,16 @@ class Query:
             result[key] = self._cues[start], (3 if after else 4) if before else (2 if after else 1)
         return result
 
+    def spans_a_column(self) -> bool:
+        """Whether it asks for the total, average or extreme of one column, and names no row or sentence."""
+        index, asked = self.index, stems(self.question)
+        columns = [name for name in index.column_stems if name & asked]
+        if len(columns) != 1 or not asked & _AGGREGATES or asked & (_CALCULATIONS - _AGGREGATES - columns[0]):
+            return False
+        rows = frozenset().union(*index.stems[1 : index.rows], *index.cell_stems[1:])
+        elsewhere = rows.union(*index.stems[index.rows :])
+        return stem("total") not in rows and not elsewhere & (asked - columns[0] - _AGGREGATES)
+
     def unanswerable(self) -> str | None:
         """Why the page plainly cannot answer the question, if so."""
         index, asked = self.index, stems(self.question)
@@ -258,8 +272,9 @@ class Query:
         if not asked & (known | _CALCULATIONS):
             return "the question names nothing that is on the page"
         dated = any(year_of(word) for name in index.page.column_names + index.page.row_names for word in name.split())
-        if dated and len(self.years) > 1 and not known & {stem(str(year)) for year in self.years}:
-            return f"the page has no figures for {' or '.join(map(str, self.years))}"
+        span = _SPAN.search(self.question)
+        if dated and span and (absent := [year for year in span.groups() if stem(year) not in known]):
+            return f"the page has no figures for {' or '.join(absent)}"
         return None
 
     def year_relation(self, years: np.ndarray) -> np.ndarray:

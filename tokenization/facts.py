@@ -10,6 +10,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -29,7 +30,7 @@ _WORD = re.compile(r"(?:(?<![\w%)])-)?(?:\d+(?:\.\d+)?|(?<![\w.])\.\d+)%?|[^\W\d
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
-        (r"[€£¥]", "$"),
+        (r"[€£¥₹]", "$"),
         (r"[\u2010-\u2012\u2212]", "-"),
         (r"(?<!\w)\u2013(?=\$?\d)", "-"),
         (r"[\u2013\u2014]", " - "),
@@ -45,9 +46,19 @@ _REWRITES = [
         (r"(?<![\w ])-\$ ?(?=\d)|(?<=[a-z:] )-\$(?=\d)", "$ -"),
     ]
 ]
+# A cell that is one number, grouped in any country's way: 1 234, 1'234, 1,23,456, 1.234,50, 1.5E+06, 32-.
+_CELL_NUMBER = re.compile(
+    r"""^(?P<before>[($€£¥₹\ ]*)(?P<minus>-\ ?)?
+    (?P<digits>(?P<decimal_comma>(?:\d{1,3}(?:[.\ ]\d{3})+|\d+),\d{1,2})
+      | (?:\d{1,3}(?:[\ ']\d{3})+|\d{1,2}(?:,\d\d)+,\d{3}|\d+)(?:\.\d+)?(?P<power>[eE][-+]\d\d?)?)
+    (?P<trailing_minus>-)?(?P<after>[)%€\ ]*)$""",
+    re.VERBOSE | re.ASCII,
+)
+_SCALES = {"thousand": 3, "k": 3, "million": 6, "m": 6, "billion": 9, "b": 9, "bn": 9}
+_SCALED = re.compile(rf"(\$ |)(-?{_DIGITS}) ({'|'.join(_SCALES)})", re.ASCII)
 _BRACKETED = re.compile(rf"(\$ )?\( (\$ )?({_DIGITS})(%?) \)( %)?")
 _EMPTY = re.compile(r"[-$%*. ]*|n / a|na|nm|n \. m \.|nan|none|nil")
-_AMOUNT = re.compile(rf"(?:\$ )?(-?{_DIGITS}%?)(?: \( \w \)| \*| x| [mb]illion| thousand)*")
+_AMOUNT = re.compile(rf"(?:\$ )?(-?{_DIGITS}%?)(?: \( \w \)| \*| [x$]| (?:{'|'.join(_SCALES)}))*")
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])\s+(?=[A-Z“\"])|(?<= [.!?])\s+(?=[a-z])|(?<=[a-z%]{2}[.!?])\s+|\n\s*\n|\n(?=\s*[-•*] )"
 )
@@ -62,9 +73,27 @@ def canonical(text: str) -> str:
     return " ".join(_WORD.findall(text))
 
 
+def _plain_number(match: re.Match[str]) -> str:
+    digits = match["digits"]
+    if match["decimal_comma"]:
+        digits = digits.replace(".", "").replace(",", ".")
+    plain = format(Decimal(re.sub("[, ']", "", digits)), "f") if match["power"] else re.sub("[, ']", "", digits)
+    return f"{match['before']}{'-' if match['minus'] or match['trailing_minus'] else ''}{plain}{match['after']}"
+
+
+def _same_scale(cells: list[str]) -> list[str]:
+    """Spell amounts out in full where a row mixes scales, as in "$ 1.2 million" beside "$ 900 thousand"."""
+    found = [_SCALED.fullmatch(cell) for cell in cells]
+    if len({_SCALES[match[3]] for match in found if match}) < 2:
+        return cells
+    return [
+        f"{m[1]}{Decimal(m[2]).scaleb(_SCALES[m[3]]):f}" if m else cell for m, cell in zip(found, cells, strict=True)
+    ]
+
+
 def canonical_cell(cell: str) -> str:
     """Like `canonical`, but `(32)` is -32, and a dash or "n/a" is empty."""
-    text = canonical(cell)
+    text = canonical(_CELL_NUMBER.sub(_plain_number, unicodedata.normalize("NFKC", cell).strip()))
     if match := _BRACKETED.fullmatch(text):
         return f"{'$ ' if match[1] or match[2] else ''}-{match[3]}{'%' if match[4] or match[5] else ''}"
     return "" if _EMPTY.fullmatch(text) else text
@@ -160,6 +189,13 @@ class Page:
         self.sentences = list(sentences)
         self.title = title
         self.transposed = False  # whether `table` is the given one turned on its side
+        self.may_turn = False  # FinQA's programs name rows, so its tables stay as they are
+
+    def turned(self) -> Page:
+        """Columns as rows, since the table operators work along rows."""
+        page = Page(list(zip(*self.table, strict=True)), self.sentences, self.title)
+        page.transposed, page.may_turn = not self.transposed, self.may_turn
+        return page
 
     @classmethod
     def from_finqa(cls, record: Mapping[str, Any]) -> Page:
@@ -172,7 +208,7 @@ class Page:
 
     @cached_property
     def cells(self) -> list[list[str]]:
-        return [[canonical(row[0]), *map(canonical_cell, row[1:])] for row in self.table]
+        return [[canonical(row[0]), *_same_scale(list(map(canonical_cell, row[1:])))] for row in self.table]
 
     @cached_property
     def has_header(self) -> bool:

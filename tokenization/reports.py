@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from fractions import Fraction
 from numbers import Integral, Real
 from typing import Any
 
@@ -18,8 +19,8 @@ def _cell(value: Any) -> str:
         return ""
     if isinstance(value, datetime.date):
         return f"{value:%B} {value.day}, {value.year}"
-    if isinstance(value, Real) and not isinstance(value, Integral):
-        return format(Decimal(f"{float(value):.15g}"), "f")  # neither 2015.0 nor 1e-05 nor 0.30000000000000004
+    if isinstance(value, Real) and not isinstance(value, Integral | Fraction):
+        return format(Decimal(f"{float(str(value)):.15g}"), "f")  # neither 2015.0 nor 1e-05 nor 0.30000000000000004
     return " ".join(str(value).split())
 
 
@@ -101,12 +102,6 @@ def read_page(table: Any = None, text: str | Sequence[str] | None = None) -> Pag
     ):
         rows = [["", *row] for row in rows]  # amounts from the first column on: the rows have no names
     page = Page(rows, sentences, " ".join(titles))
-    if (
-        3 <= len(rows) <= MAX_TURNED_ROWS
-        and page.has_header
-        and all(year_of(name.removeprefix("fy ")) for name in page.row_names[1:])
-    ):
-        # The table operators work along rows, so years are put across.
-        page = Page(list(zip(*rows, strict=True)), sentences, page.title)
-        page.transposed = True
-    return page
+    page.may_turn = page.has_header and len(rows) > 2
+    years_down = all(year_of(name.removeprefix("fy ")) for name in page.row_names[1:])
+    return page.turned() if page.may_turn and years_down and len(rows) <= MAX_TURNED_ROWS else page

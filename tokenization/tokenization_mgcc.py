@@ -71,8 +71,12 @@ class Reading(NamedTuple):
 class MGCCTokenizer(PreTrainedTokenizerFast):
     # No __init__: with one, transformers rebuilds the backend on load and loses the normaliser.
 
-    def query(self, question: str, page: Page | PageIndex) -> Query:
-        return Query(canonical(question), page if isinstance(page, PageIndex) else PageIndex(page))
+    def query(self, question: str, page: Page) -> Query:
+        query = Query(canonical(question), PageIndex(page))
+        if page.may_turn and query.spans_a_column():
+            query = Query(query.question, PageIndex(page.turned()))
+            query.whole_rows = True
+        return query
 
     def read_page(self, table: Any = None, text: str | Sequence[str] | None = None) -> Page:
         return read_page(table, text)
@@ -252,7 +256,7 @@ class MGCCTokenizer(PreTrainedTokenizerFast):
 
         offset, named = 1, set()
         for piece in encoding.pieces:
-            for role, candidate in piece.candidates:
+            for role, candidate in [] if query.whole_rows else piece.candidates:
                 # Names recur in every cell of their row or column; their numbers are offered once.
                 name = (role, candidate.text, piece.unit if role == ROW_NAME else -1)
                 if role not in (ROW_NAME, COLUMN_NAME) or name not in named:
@@ -282,7 +286,10 @@ class MGCCTokenizer(PreTrainedTokenizerFast):
         return batch
 
     def decode_program(self, actions: Sequence[int], encoding: Encoding, page: Page) -> Reading | None:
-        """Execute what the generator wrote; None if it has no value."""
+        """Execute what the generator wrote; None if it has no value, or sets a number against itself."""
+        steps = [actions[i : i + 3] for i in range(0, len(actions), 3)]
+        if any(first == second and SYMBOLS[name] in ("subtract", "divide", "greater") for name, first, second in steps):
+            return None
         pointed = {a: encoding.candidates[a - len(SYMBOLS)] for a in actions if a >= len(SYMBOLS)}
         used = list(pointed.values())
         signed = len(used) > 1 and _is_one_series(used, page)

@@ -98,4 +98,6 @@ def _vote(tokenizer: Any, beams: Sequence[tuple[list[int], float]], encoding: An
         if reading and reading.used and (isinstance(reading.result, str) or abs(reading.result) < 10**100):
             best = votes.get(reading.result, Answer(reading.program, reading.result, reading.used, 0.0))
             votes[reading.result] = best._replace(confidence=min(1.0, best.confidence + math.exp(score)))
+        elif score > math.log(0.5):
+            return None  # what was asked for has no value, and the runners-up answer some other question
     return max(votes.values(), key=lambda answer: answer.confidence, default=None)

@@ -16,6 +16,7 @@ from .examples import Example, contrast_labels, operand_sizes, program_actions, 
 LENGTH_MULTIPLE = 32  # few distinct shapes keep kernels cached
 MIN_LENGTH = 256  # room for the longest question and the longest fact
 MAX_YEAR_SHIFT = 8
+FACT_COUNTS = (3, 9)  # fewer and more than in use
 
 
 class Collator:
@@ -32,12 +33,12 @@ class Collator:
 
     def _generator_input(self, example: Example, length: int, rng: random.Random) -> Encoding:
         """The gold facts among distractors, which are drawn afresh each time from those that overlap the question."""
-        query, config = example.query, self.config
+        query = example.query
         rows, top = query.index.rows, query.scores.max() or 1.0
         row_bonus = rng.gauss(0.4 if example.gold[0] < rows else -0.1, 0.4)
         others = [unit for unit in range(len(query.scores)) if unit not in example.gold]
         others.sort(key=lambda unit: -(query.scores[unit] / top + row_bonus * (unit < rows) + rng.gauss(0, 0.2)))
-        count = max(len(example.gold), rng.randint(min(3, config.max_facts), config.max_facts + 2))
+        count = max(len(example.gold), rng.randint(*FACT_COUNTS))
         return self.tokenizer.encode_facts(query, example.gold + others, count, length, example.analogue)
 
     def _windows(self, example: Example, length: int, rng: random.Random) -> tuple[list[Encoding], dict[int, int]]:

@@ -34,7 +34,7 @@ class MGCCConfig(PreTrainedConfig):
     # Word overlap picks the rows and sentences that the retriever scores; the best `max_facts` go to the generator.
     max_rows: int = 24
     max_sentences: int = 14
-    max_facts: int = 7
+    max_facts: int = 5
     beam_size: int = 4
     retrieval_prior: float = 0.3  # weight of a fact's log-probability in the logits of the numbers in it
 

@@ -54,6 +54,7 @@ def allowed_actions(prefix: Tensor, candidates: Tensor) -> Tensor:
         (action >= FIRST_OPERATOR) & (action < NONE) & ((action < FIRST_TABLE_OPERATOR) | rows.any(-1, keepdim=True))
     )
     operators = (operators & (step < MAX_STEPS) & (operator != GREATER)) | ((action == END) & (step > 0))
+    operators = operators & ((action >= FIRST_TABLE_OPERATOR) | numbers.any(-1, keepdim=True) | (step > 0))
     results = (action >= FIRST_RESULT) & (action < FIRST_RESULT + step)
     operands = numbers | results | ((action >= FIRST_CONSTANT) & (action < NUM_SYMBOLS))
     operands = torch.where(operator >= FIRST_TABLE_OPERATOR, torch.where(phase == 1, rows, action == NONE), operands)
