@@ -58,7 +58,9 @@ def solve_taught(model: Any, split: str, **options: Any) -> list[dict[str, Any]]
 def sets(model: Any, args: argparse.Namespace) -> dict[str, Any]:
     math23k, taught = load_split("math23k", args.split, args.data_dir), written("taught", args.split)
     summaries = {
-        "Math23K, Math23K memory": summarise(math23k, solve(model, math23k, memory=math23k_memory(model, args.data_dir))),
+        "Math23K, Math23K memory": summarise(
+            math23k, solve(model, math23k, memory=math23k_memory(model, args.data_dir))
+        ),
         "Math23K, starter memory": summarise(math23k, solve(model, math23k)),
         "taught by one example": summarise(taught, solve_taught(model, args.split)),
         "the same, untaught": summarise(taught, solve(model, taught)),
@@ -67,7 +69,9 @@ def sets(model: Any, args: argparse.Namespace) -> dict[str, Any]:
     if args.split == "test":  # Ape210K is only ever a final check
         others["Ape210K less Math23K"] = load_split("ape210k-unseen", "validation", args.data_dir)
     summaries |= {name: summarise(problems, solve(model, problems)) for name, problems in others.items()}
-    print(f"| set | rows | accuracy, % | confidence ≥ {SURE}: share | right | by operators |\n|---|---|---|---|---|---|")
+    print(
+        f"| set | rows | accuracy, % | confidence ≥ {SURE}: share | right | by operators |\n|---|---|---|---|---|---|"
+    )
     for name, summary in summaries.items():
         (low, high), sure = summary["interval"], summary["confident"]
         lengths = ", ".join(f"{length}: {part['accuracy']:.1%}" for length, part in summary["by_length"].items())
@@ -93,7 +97,10 @@ def _compare(model: Any, args: argparse.Namespace, variants: dict[str, dict[str,
             "taught": mark(written("taught", args.split), solve_taught(model, args.split, top_k=top_k)),
         }
         gaps = {key: difference(marks, next(iter(results.values()))[key]) for key, marks in results[name].items()}
-        cells = (f"{describe(results[name][key])}, {100 * mean:+.1f} ± {100 * half:.1f}" for key, (mean, half) in gaps.items())
+        cells = (
+            f"{describe(results[name][key])}, {100 * mean:+.1f} ± {100 * half:.1f}"
+            for key, (mean, half) in gaps.items()
+        )
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
     return results
 
@@ -107,7 +114,10 @@ def analogues(model: Any, args: argparse.Namespace) -> dict[str, Any]:
 
 def retrievers(model: Any, args: argparse.Namespace) -> dict[str, Any]:
     tokenizer = model.tokenizer
-    entries: dict[str, list[Entry]] = {"full": math23k_memory(model, args.data_dir).entries, "starter": model.memory.entries}
+    entries: dict[str, list[Entry]] = {
+        "full": math23k_memory(model, args.data_dir).entries,
+        "starter": model.memory.entries,
+    }
     both = entries["full"] + entries["starter"]
     alphabet = [token for token in tokenizer.get_vocab() if len(token) == 1]
     word2vec = train_word2vec([tokenizer.clean(entry.question) for entry in both], alphabet, seed=42)
@@ -120,7 +130,9 @@ def retrievers(model: Any, args: argparse.Namespace) -> dict[str, Any]:
 
 def fit_confidence(model: Any, args: argparse.Namespace) -> dict[str, Any]:
     math23k = load_split("math23k", "validation", args.data_dir)
-    natural = [row for name in ("everyday", "workbook", "unanswerable", "taught") for row in written(name, "validation")]
+    natural = [
+        row for name in ("everyday", "workbook", "unanswerable", "taught") for row in written(name, "validation")
+    ]
     observations = observe(model, math23k, memory=math23k_memory(model, args.data_dir))
     calibrate(model, observations + observe(model, math23k + natural))
     model.save_pretrained(args.model)

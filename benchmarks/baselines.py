@@ -79,5 +79,7 @@ def bare_pass(texts: Sequence[str]) -> dict[str, float]:
 
         singles.append(median_ms(run, texts[:105]))
         ordered = sorted(texts, key=len)
-        rates.append(len(texts) / sum(seconds(lambda at=at, o=ordered: run(o[at : at + 32])) for at in range(0, len(texts), 32)))
+        rates.append(
+            len(texts) / sum(seconds(lambda at=at, o=ordered: run(o[at : at + 32])) for at in range(0, len(texts), 32))
+        )
     return {"ms": min(singles), "per_second": max(rates)}

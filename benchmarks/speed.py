@@ -1,5 +1,6 @@
-"""Time real4mwp beside its baselines in one run: `python benchmarks/speed.py [solving training startup memory files gpu]`.
+"""Time real4mwp beside its baselines in one run: `python benchmarks/speed.py [PART ...]`.
 
+The parts are solving, training, startup, memory, files and gpu.
 Every measurement has a fresh process, whose peak memory is reported. The problems are Math23K's validation split.
 """
 
@@ -77,12 +78,23 @@ def solving(args: argparse.Namespace, texts: list[str]) -> Iterator[Row]:
     more = isolated(time_variants, args.model, texts)
     yield "the shortest and longest problems", f"{more['short']:.1f} and {more['long']:.1f} ms", "", more["mb"]
     yield "`model.generate`, K = 0", f"{more['generate']:.1f} ms", "", more["mb"]
-    yield "K = 4 against K = 1, cached", f"{more['k4']:.1f} ms: {more['k4'] / more['k1']:.2f}×", "at most 2×", more["mb"]
+    yield (
+        "K = 4 against K = 1, cached",
+        f"{more['k4']:.1f} ms: {more['k4'] / more['k1']:.2f}×",
+        "at most 2×",
+        more["mb"],
+    )
     if args.base_model:
         authors, base = isolated(baselines.authors_solving), isolated(time_solver, args.base_model, texts[:300], 30)
         yield "A, solving", f"{authors['ms']:.0f} ms", "", authors["mb"]
-        ratios = f"{authors['ms'] / base['ms']:.0f}× A one at a time, {authors['ms'] * base['per_second'] / 1000:.0f}× in batches"
-        yield "base size, solving", f"{base['ms']:.0f} ms; {base['per_second']:.1f} a second: {ratios}", "100×", base["mb"]
+        alone, batched = authors["ms"] / base["ms"], authors["ms"] * base["per_second"] / 1000
+        ratios = f"{alone:.0f}× A one at a time, {batched:.0f}× in batches"
+        yield (
+            "base size, solving",
+            f"{base['ms']:.0f} ms; {base['per_second']:.1f} a second: {ratios}",
+            "100×",
+            base["mb"],
+        )
 
 
 class _TimedTask(RealTask):
@@ -125,7 +137,8 @@ def training(args: argparse.Namespace, texts: list[str]) -> Iterator[Row]:
         prepare(RealSettings(**common), Path(folder) / "data")
         for name, sizes in (("base", {"max_train_steps": 7}), ("shipped", shipped)):
             ours = isolated(time_training, RealSettings(**common, **sizes, output_dir=f"{folder}/{name}"))
-            ratios = f"{ours['per_second'] / authors['per_second']:.0f}× A, {ours['gflops'] / rate['gflops']:.0%} of the rate"
+            faster, share = ours["per_second"] / authors["per_second"], ours["gflops"] / rate["gflops"]
+            ratios = f"{faster:.0f}× A, {share:.0%} of the rate"
             target = "40×, 50%" if name == "base" else "50%"
             yield f"{name} size, training", f"{ours['per_second']:.1f} a second: {ratios}", target, ours["mb"]
 
@@ -148,7 +161,9 @@ def startup(args: argparse.Namespace, texts: list[str]) -> Iterator[Row]:
     runs = [[process(*one) for one in both] for _ in range(7)]
     floor, ours = (statistics.median(run[index][0] for run in runs) for index in (0, 1))
     yield "`real4mwp solve TEXT`", f"{ours:.2f} s: {ours / floor:.2f}× the import", "1.15×, 1 GB", runs[-1][1][1]
-    took, peak = process(command, "eval", "--dataset", "math23k", "--split", "validation", "--model", args.model, *args.data)
+    took, peak = process(
+        command, "eval", "--dataset", "math23k", "--split", "validation", "--model", args.model, *args.data
+    )
     yield "`real4mwp eval`, 1000 rows", f"{took:.1f} s", "", peak
 
 
@@ -179,7 +194,7 @@ def time_memory(name: str, texts: list[str], size: int) -> dict[str, float]:
         memory = Memory(memory.retriever, model.tokenizer, entries)
         figures["build"] = time.perf_counter() - start
     figures["query"] = median_ms(lambda text: memory.search([text], 1), texts[:205])
-    exact = (memory.retriever.encode([model.tokenizer.clean(text) for text in texts[:100]]).split(10))
+    exact = memory.retriever.encode([model.tokenizer.clean(text) for text in texts[:100]]).split(10)
     best = torch.cat([(part @ memory.index.vectors.T).amax(1) for part in exact])
     found = torch.tensor([near[0][1] for near in memory.search(texts[:100], 1)])
     return figures | {"exact": (found > best - 1e-4).float().mean().item(), "add": median_ms(memory.add, rows[:55])}
@@ -188,7 +203,9 @@ def time_memory(name: str, texts: list[str], size: int) -> dict[str, float]:
 def memory(args: argparse.Namespace, texts: list[str]) -> Iterator[Row]:
     for size, target in ((200_000, "180 s, 5 ms, 2 GB"), (2_000_000, "")):
         ours = isolated(time_memory, args.model, texts, size)
-        built = f"checked and built in {ours['build']:.0f} s, every row's neighbours in {ours.get('neighbours', 0):.0f} s"
+        built = (
+            f"checked and built in {ours['build']:.0f} s, every row's neighbours in {ours.get('neighbours', 0):.0f} s"
+        )
         built = built if "neighbours" in ours else f"indexed in {ours['build']:.0f} s"
         used = f"query {ours['query']:.1f} ms ({ours['exact']:.0%} find the exact nearest), add {ours['add']:.1f} ms"
         yield f"memory of {size:,}", f"{built}; {used}", target, ours["mb"]
@@ -198,7 +215,9 @@ def files(args: argparse.Namespace, texts: list[str]) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         for times in (1, 10):
             (path := Path(folder) / "problems.txt").write_text("\n".join(texts * times), "utf-8")
-            took, peak = process(str(ROOT / "run_real.py"), "solve", "--file", str(path), "--json", "--model", args.model)
+            took, peak = process(
+                str(ROOT / "run_real.py"), "solve", "--file", str(path), "--json", "--model", args.model
+            )
             yield f"`solve --file`, {len(texts) * times} rows", f"{took:.1f} s", "linear, flat memory", peak
 
 

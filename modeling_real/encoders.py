@@ -83,7 +83,7 @@ def _strongest(scores: Tensor, count: int) -> Tensor:
 
 
 def kept_channels(words: Tensor, norms: list[Tensor], count: int) -> Tensor:
-    """The channels of the hidden state that a narrower model keeps: those that carry most in the embeddings and layers."""
+    """The hidden channels that a narrower model keeps: those that carry most in the embeddings and the layers."""
     return _strongest(words.std(0) * torch.stack(norms).abs().mean(0), count)
 
 

@@ -51,7 +51,9 @@ class RealLayer(nn.Module):
         query = self.query(hidden)
         key_value = self.key_value(hidden) if key_value is None else key_value
         key, value = key_value.unflatten(-1, (2, self.heads, -1)).permute(2, 0, 3, 1, 4).unbind()
-        heads = F.scaled_dot_product_attention(query.view(batch, rows, self.heads, -1).transpose(1, 2), key, value, mask)
+        heads = F.scaled_dot_product_attention(
+            query.view(batch, rows, self.heads, -1).transpose(1, 2), key, value, mask
+        )
         attended = self.attention_output(heads.transpose(1, 2).reshape(batch, rows, size))
         hidden = self.attention_norm(hidden + self._drop(attended))
         return self.output_norm(hidden + self._drop(self.output(F.gelu(self.intermediate(hidden))))), query
@@ -92,7 +94,7 @@ class ReasoningModule(nn.Module):
     def forward(
         self, hidden: Tensor, embedded: Tensor, query: Tensor, keys: Tensor, copies: Tensor, table: Tensor
     ) -> Tensor:
-        """The distribution [batch, rows, ids]. `copies` [batch, rows, columns] is what copying a column writes, or 0."""
+        """Returns [batch, rows, ids]. `copies` [batch, rows, columns] is what copying a column writes, or 0."""
         symbols = self.vocabulary.out_features
         table = table.expand(-1, hidden.shape[1], -1)
         logits = self.vocabulary(hidden).float().masked_fill(table[..., :symbols] == 0, -torch.inf)

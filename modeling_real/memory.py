@@ -159,7 +159,11 @@ class Memory:
             (fresh / "memory.json").write_text(json.dumps(about, indent=1) + "\n")
             with open(fresh / "problems.jsonl", "w", encoding="utf-8", newline="\n") as file:
                 file.writelines(json.dumps(entry._asdict(), ensure_ascii=False) + "\n" for entry in self.entries)
-            tensors = {"vectors": self.index.vectors.half(), "centroids": self.index.centroids, "cells": self.index.cells}
+            tensors = {
+                "vectors": self.index.vectors.half(),
+                "centroids": self.index.centroids,
+                "cells": self.index.cells,
+            }
             save_file({name: part for name, part in tensors.items() if part is not None}, fresh / "index.safetensors")
             self.retriever.save(fresh / "retriever")
 
@@ -183,5 +187,7 @@ class Memory:
             entries = [Entry(**json.loads(line)) for line in file]
         tensors = load_file(path / "index.safetensors")
         if not len(entries) == len(tensors["vectors"]) == about["size"]:
-            raise ValueError(f"the memory {folder} has {len(entries)} problems for {about['size']} vectors: build it again")
+            raise ValueError(
+                f"the memory {folder} has {len(entries)} problems for {about['size']} vectors: build it again"
+            )
         return cls(retriever, tokenizer, entries, VectorIndex(tensors.pop("vectors").float(), **tensors))

@@ -93,7 +93,8 @@ class RealModel(RealCheckpoint, PreTrainedModel):
             return tensor.gather(1, equation_index[..., None].expand(-1, -1, tensor.shape[-1]))
 
         # Nothing reads the last layer's output at the questions, so it is not computed there.
-        last, visible = self.analogy[-1], at_equations(together)
+        last: Any = self.analogy[-1]
+        visible = at_equations(together)
         key_value = last.key_value(hidden)
         hidden, query = last(at_equations(hidden), additive(visible, hidden), key_value)
 

@@ -75,7 +75,9 @@ def checkpoint(encoder, tmp_path_factory):
     torch.manual_seed(0)
     model = RealModel.from_encoder(encoder, tokenizer, hidden_dropout_prob=0.0)
     solved = [tokenizer.read_solved(*problem) for problem in problems]
-    batch = collate_problems([(x.question, x.equation, solved[index - 7 :][: index % 2]) for index, x in enumerate(solved)])
+    batch = collate_problems(
+        [(x.question, x.equation, solved[index - 7 :][: index % 2]) for index, x in enumerate(solved)]
+    )
     optimizer = torch.optim.Adam(model.parameters(), 5e-3)
     for _ in range(50):
         optimizer.zero_grad()

@@ -18,7 +18,8 @@ def read(text, written):
 
 def test_the_template_language(tmp_path):
     (tmp_path / "t.txt").write_text(
-        "@m 多/+|少/-\n\n= b=2..9 k=3..9 a=b*k m=@m if k>b\n甲[有|存]{a}元，\n> 乙比甲{m}{b}元，乙有几元？ = a{m.1}b\n", "utf-8"
+        "@m 多/+|少/-\n\n= b=2..9 k=3..9 a=b*k m=@m if k>b\n甲[有|存]{a}元，\n> 乙比甲{m}{b}元，乙有几元？ = a{m.1}b\n",
+        "utf-8",
     )
     (block,), rng = read_blocks(tmp_path / "t.txt"), random.Random(0)
     for _ in range(30):
@@ -49,7 +50,10 @@ def test_a_lessons_two_problems_share_one_rule():
         except ValueError:
             continue
     for lesson in lessons:
-        rules = [["n" if symbol in values else symbol for symbol in equation] for values, equation in (read(*p) for p in lesson)]
+        rules = [
+            ["n" if symbol in values else symbol for symbol in equation]
+            for values, equation in (read(*p) for p in lesson)
+        ]
         assert rules[0] == rules[1] and "n" in rules[0]
 
 

@@ -96,7 +96,9 @@ def test_the_published_cases(data_dir):
                 parse_equation(case["equation"])
 
 
-@pytest.mark.parametrize(("text", "value"), [("240*3/4", 180), ("240/3/4", 20), ("2^3/4", 2), ("3/4^2", "3/16"), ("3/4%", 75)])
+@pytest.mark.parametrize(
+    ("text", "value"), [("240*3/4", 180), ("240/3/4", 20), ("2^3/4", 2), ("3/4^2", "3/16"), ("3/4%", 75)]
+)
 def test_the_problems_fraction_is_one_number_only_where_that_keeps_the_value(text, value):
     equation = parse_equation(text, find_quantities("240的3/4"))
     assert evaluate(equation) == Fraction(value) and (Fraction(3, 4) in equation) == (value == 180)
@@ -126,7 +128,11 @@ def test_infix_reads_back_and_every_step_is_true(equation):
         assert evaluate(parse_equation(left)) == evaluate(parse_equation(right))
 
 
-@given(st.lists(st.sampled_from([*"0129.+-*/^%()[],=xe_ :又٣²", "ceil(", "round(", "gcd(", "sqrt("]), max_size=25).map("".join))
+@given(
+    st.lists(st.sampled_from([*"0129.+-*/^%()[],=xe_ :又٣²", "ceil(", "round(", "gcd(", "sqrt("]), max_size=25).map(
+        "".join
+    )
+)
 def test_fuzzed_equations_have_a_value_or_are_refused(text):
     try:
         equation = parse_equation(text, find_quantities("1/2"))

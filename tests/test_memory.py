@@ -34,7 +34,9 @@ def test_add_takes_effect_at_once_and_remove_undoes_it(model):
 def test_the_newest_of_one_wording_is_recalled(model):
     model.memory.add([{"question": f"{n}英里是多少千米？", "equation": f"{n}*1.6"} for n in range(2, 40)])
     model.memory.add(MILES)
-    assert [z.equation for z in model.memory.recall(["3英里是多少千米？"], 40)[0] if z.question == MILES["question"]] == ["3*1.609"]
+    assert [
+        z.equation for z in model.memory.recall(["3英里是多少千米？"], 40)[0] if z.question == MILES["question"]
+    ] == ["3*1.609"]
     assert nearest(model.memory, "77英里是多少千米？").equation == "3*1.609"
 
 
@@ -102,7 +104,9 @@ def test_tuning_brings_like_equations_together():
 
 def test_augmenting_skips_copies_and_is_cached(model, tmp_path, monkeypatch):
     own = model.memory.entries[0].question
-    memory = Memory(model.memory.retriever, model.tokenizer, [*model.memory.entries, Entry(own.replace("，", ", "), "1")])
+    memory = Memory(
+        model.memory.retriever, model.tokenizer, [*model.memory.entries, Entry(own.replace("，", ", "), "1")]
+    )
     rows = datasets.Dataset.from_dict({"question": [own]})
     found = augmentation.augment(rows, memory, 2, cache_dir=tmp_path)[0]["analogues"]
     assert sorted(found) == [7, 14]
@@ -125,7 +129,9 @@ def test_no_held_out_row_is_trained_on_or_recalled(data_dir, fold):
 def test_a_large_index_finds_the_neighbours_and_grows_without_rebuilding(monkeypatch):
     monkeypatch.setattr(vector_index, "EXACT_UP_TO", 500)
     generator = torch.Generator().manual_seed(0)
-    vectors = F.normalize(torch.randn(50, 13, generator=generator).repeat(60, 1) + 0.3 * torch.randn(3000, 13, generator=generator))
+    vectors = F.normalize(
+        torch.randn(50, 13, generator=generator).repeat(60, 1) + 0.3 * torch.randn(3000, 13, generator=generator)
+    )
     index = VectorIndex(torch.empty(0, 0))
     index.add(vectors[:2900])
     centroids = index.centroids

@@ -93,7 +93,12 @@ def test_the_distribution_sums_to_one(model, gate):
     # The second 40 is the first, and there is no fourth quantity.
     assert probabilities[:, [0, FIRST_SLOT + 1, FIRST_SLOT + 3]].sum() == 0
     if gate < 0:  # only copying: the two quantities, and the analogue's * and 1.609
-        assert set((probabilities.sum(0) > 1e-9).nonzero()[:, 0].tolist()) == {10, FIRST_SLOT, FIRST_SLOT + 2, NUM_SYMBOLS}
+        assert set((probabilities.sum(0) > 1e-9).nonzero()[:, 0].tolist()) == {
+            10,
+            FIRST_SLOT,
+            FIRST_SLOT + 2,
+            NUM_SYMBOLS,
+        }
 
 
 def test_the_loss_is_the_two_likelihoods(model):

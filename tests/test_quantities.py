@@ -28,7 +28,10 @@ from tokenization.quantities import clean_text, find_quantities, format_number
         ("面积30cm²，12cm2，体积4m^3，5㎡，高3m2cm", "30 12 4 5 3 2"),
         ("从-8℃到2℃，70%-80%，10-4", "-8 2 7/10 4/5 10 4"),
         ("比是3：2，8:30出发，120/4的商，5/0", "3 2 8 30 120 4 5 0"),
-        ("Someone often paid $12,000.25, two hundred and five, twenty-one, 1 1/2, 8 percent", "48001/4 205 21 3/2 2/25"),
+        (
+            "Someone often paid $12,000.25, two hundred and five, twenty-one, 1 1/2, 8 percent",
+            "48001/4 205 21 3/2 2/25",
+        ),
     ],
 )
 def test_forms(text, values):
@@ -54,7 +57,11 @@ def test_a_formatted_number_reads_back(value):
     assert read_answer(format_number(value)) == value
 
 
-@given(st.lists(st.sampled_from([*"0123456789./,()%-^ m又折成半点零一二两十百千万亿½²．٣ſ", "分之", "one", "hundred"])).map("".join))
+@given(
+    st.lists(
+        st.sampled_from([*"0123456789./,()%-^ m又折成半点零一二两十百千万亿½²．٣ſ", "分之", "one", "hundred"])
+    ).map("".join)
+)
 def test_fuzzed_text_gives_ordered_spans_that_show_their_value(text):
     try:
         quantities = find_quantities(text)

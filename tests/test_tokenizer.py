@@ -57,7 +57,9 @@ def test_what_cannot_be_a_problem_is_refused(tokenizer, text, cause):
 @given(st.fractions(-(10**6), 10**6, max_denominator=1000))
 def test_any_constant_survives(tokenizer, constant):
     assert round_trip(tokenizer, "有17个", f"17+({constant})") == 17 + constant
-    assert round_trip(tokenizer, "有17个", f"17*{abs(float(constant)):.4f}") == 17 * Fraction(f"{abs(float(constant)):.4f}")
+    assert round_trip(tokenizer, "有17个", f"17*{abs(float(constant)):.4f}") == 17 * Fraction(
+        f"{abs(float(constant)):.4f}"
+    )
 
 
 def test_extending_keeps_every_id_and_adds_characters_and_constants(tokenizer):
@@ -68,7 +70,8 @@ def test_extending_keeps_every_id_and_adds_characters_and_constants(tokenizer):
 
 
 @pytest.mark.parametrize(
-    ("dataset", "splits", "share"), [("math23k", ("train", "validation", "test"), 0.998), ("ape210k", ("validation",), 0.99)]
+    ("dataset", "splits", "share"),
+    [("math23k", ("train", "validation", "test"), 0.998), ("ape210k", ("validation",), 0.99)],
 )
 def test_gold_equations_survive_and_give_the_gold_answer(tokenizer, data_dir, dataset, splits, share):
     rows, right = [row for split in splits for row in load_split(dataset, split, data_dir)], 0

@@ -23,7 +23,10 @@ from modeling_real.training.real_task import RealSettings, RealTask, run
 from modeling_real.training.scoring import summarise
 
 ROOT = Path(__file__).parent.parent
-BAD_ROWS = [{"question": "有3个，又来4个，共几个？", "equation": "3+4", "answer": 9}, {"question": "没有数", "equation": "1"}]
+BAD_ROWS = [
+    {"question": "有3个，又来4个，共几个？", "equation": "3+4", "answer": 9},
+    {"question": "没有数", "equation": "1"},
+]
 # The imports fail, as on a machine that lacks the libraries.
 SCRIPT = """
 import json, sys
@@ -40,7 +43,11 @@ def common(encoder, tmp_path_factory):
     folder = tmp_path_factory.mktemp("training")
     rows = make_problems(140) + BAD_ROWS
     (folder / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    values = {"train_file": str(folder / "rows.jsonl"), "prepared_dir": str(folder / "prepared"), "mixed_precision": "no"}
+    values = {
+        "train_file": str(folder / "rows.jsonl"),
+        "prepared_dir": str(folder / "prepared"),
+        "mixed_precision": "no",
+    }
     values |= {"model_name_or_path": encoder, "learning_rate": 5e-3, "per_device_train_batch_size": 10}
     prepare(RealSettings(**values), folder / "prepared")
     return values
@@ -52,7 +59,9 @@ def weights(folder):
 
 @pytest.fixture(scope="module")
 def trained(common, tmp_path_factory):
-    settings = RealSettings(**common, output_dir=str(tmp_path_factory.mktemp("run")), num_train_epochs=16, eval_every_epochs=4)
+    settings = RealSettings(
+        **common, output_dir=str(tmp_path_factory.mktemp("run")), num_train_epochs=16, eval_every_epochs=4
+    )
     return settings, run(settings)
 
 
@@ -109,7 +118,11 @@ def test_two_processes_take_the_step_of_one_and_need_no_datasets(common, tmp_pat
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node=2", "--master_addr=127.0.0.1"]
-    command += [f"--master_port={port}", tmp_path / "script.py", json.dumps(values | {"output_dir": str(tmp_path / "two")})]
+    command += [
+        f"--master_port={port}",
+        tmp_path / "script.py",
+        json.dumps(values | {"output_dir": str(tmp_path / "two")}),
+    ]
     environment = os.environ | {"ACCELERATE_USE_CPU": "true", "PYTHONPATH": str(ROOT)}
     environment |= {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
@@ -124,7 +137,12 @@ def test_two_processes_take_the_step_of_one_and_need_no_datasets(common, tmp_pat
 
 @pytest.mark.parametrize(
     "switch",
-    [{"use_memory": False}, {"use_copy_head": False}, {"inductive_weight": 0.0}, {"train_top_k": 2, "mixture_temperature": 0.1}],
+    [
+        {"use_memory": False},
+        {"use_copy_head": False},
+        {"inductive_weight": 0.0},
+        {"train_top_k": 2, "mixture_temperature": 0.1},
+    ],
 )
 def test_each_ablation_trains_and_is_saved(common, tmp_path, switch):
     run(RealSettings(**common | switch, max_train_steps=2, output_dir=str(tmp_path)))
@@ -143,7 +161,9 @@ def test_a_student_is_distilled_from_its_teacher(common, trained, tmp_path):
 def test_packing_places_every_item_once_within_its_row(costs, rows):
     batches = packing.pack(np.array(costs, dtype=int), rows, 64)
     assert sorted(item for items, _ in batches for item in items) == list(range(len(costs)))
-    assert all(np.bincount(places, np.array(costs)[items]).max() <= 64 and places.max() < rows for items, places in batches)
+    assert all(
+        np.bincount(places, np.array(costs)[items]).max() <= 64 and places.max() < rows for items, places in batches
+    )
 
 
 def test_packing_does_not_change_the_loss(common):
@@ -158,7 +178,9 @@ def test_packing_does_not_change_the_loss(common):
 
 def test_every_row_counts_in_the_score():
     rows = [Problem("1", "3和4", "3+4", "7.0"), Problem("2", "3和4", "3*4-1", "11"), Problem("3", "?", "x=", "(1/4)")]
-    summary = summarise(rows, [{"value": 7.00001, "confidence": 0.95}, {"value": 11.01, "confidence": 0.5}, {"value": None}])
+    summary = summarise(
+        rows, [{"value": 7.00001, "confidence": 0.95}, {"value": 11.01, "confidence": 0.5}, {"value": None}]
+    )
     assert (summary["right"], summary["total"], summary["unsolved"], summary["confident"]["total"]) == (1, 3, 1, 1)
     assert {length: part["right"] for length, part in summary["by_length"].items()} == {"1": 1, "2": 0, "unknown": 0}
 
@@ -167,5 +189,7 @@ def test_calibration_recovers_the_true_odds(model):
     rng = np.random.default_rng(0)
     signs = rng.normal(size=4000)
     rights = rng.random(4000) < 1 / (1 + np.exp(1 - 0.5 * signs))
-    calibrate(model, [({"bias": 1.0, "log_odds": sign}, bool(right)) for sign, right in zip(signs, rights, strict=True)])
+    calibrate(
+        model, [({"bias": 1.0, "log_odds": sign}, bool(right)) for sign, right in zip(signs, rights, strict=True)]
+    )
     assert model.config.calibration == pytest.approx({"bias": -1, "log_odds": 0.5}, abs=0.1)

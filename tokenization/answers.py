@@ -10,7 +10,9 @@ from .quantities import Quantity, find_quantities, format_number
 
 TOLERANCE = Fraction(1, 10**4)
 
-_PERCENT = re.compile(r"百分之几|百分之多少|多少%|几%|[)_]%|百分[比数率]|(?<![频功效汇])率(?!提|降|比).{0,4}(多少|=|几|\(|_|$)|percent")
+_PERCENT = re.compile(
+    r"百分之几|百分之多少|多少%|几%|[)_]%|百分[比数率]|(?<![频功效汇])率(?!提|降|比).{0,4}(多少|=|几|\(|_|$)|percent"
+)
 _FRACTION = re.compile("几分之几|分数|what fraction")
 _COUNT = re.compile(r"(?:多少|几)(?:[名位人只本棵辆张条头台件支枝朵页匹盆盏把间座颗个](?!小时|月|百|十))")
 _NEGATIVE = re.compile("温|℃|负|海拔|记[作为]|temperature")

@@ -71,7 +71,9 @@ _QUANTITY = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 # A lone numeral that is part of a name or an ordinary word.
-_WORD_AFTER = re.compile("年[级級]|[角边邊]形|角[板尺]|分之|[班中]|川|好|周(?:围|[，,的和与及])|分(?:重要|高兴|喜欢)|字路|\\([0-9]+\\)班")
+_WORD_AFTER = re.compile(
+    "年[级級]|[角边邊]形|角[板尺]|分之|[班中]|川|好|周(?:围|[，,的和与及])|分(?:重要|高兴|喜欢)|字路|\\([0-9]+\\)班"
+)
 _WORD_BEFORE = re.compile("(?:星期|礼拜|[张李王初高])$|(?<![一二两三四每])周$")
 _SIGN_BEFORE = re.compile(r"(?:^|[,，。．:;(、=$从從到是为為作得在和与至温溫有比]|[a-zA-Z,:$] )-$")
 _HAN = re.compile("[\u4e00-\u9fff]")
@@ -145,7 +147,9 @@ def _read_fraction(match: re.Match[str], text: str) -> list[Quantity]:
     below = _number(match["below"] or match["below_2"] or match["below_3"])
     whole = match["whole"] or match["whole_digits"]
     bare = match["above"] and not match["open"] and not whole
-    if not below or (bare and (text.startswith("的商", match.end()) or above >= max(below, 100) or not above % below)):
+    if not below or (
+        bare and (text.startswith("的商", match.end()) or above >= max(below, Fraction(100)) or not above % below)
+    ):
         return _digit_runs(match)  # a division, not a fraction
     value = above / below + (_number(whole) if whole else 0)
     if match["of_percent"]:

@@ -80,14 +80,16 @@ def build_tokenizer(
     _check_language(plain, texts, chinese)
     if not isinstance(spec["model"]["vocab"], dict):
         raise ValueError(f"the encoder's tokenizer is {spec['model']['type']}; WordPiece and BPE are supported")
-    pieces = sorted(spec["model"]["vocab"], key=spec["model"]["vocab"].get)
+    pieces = sorted(spec["model"]["vocab"], key=spec["model"]["vocab"].__getitem__)
     if spec["model"]["type"] == "WordPiece":
         if (prune or len(pieces) > MAX_VOCABULARY // 2) and not extending:
             words = [re.sub("[0-9]+", " ", text) for text in texts]
             encodings = plain.encode_batch(words, add_special_tokens=False)
             used = {token for encoding in encodings for token in encoding.tokens} | set(string.printable)
             used |= {"##" + char for char in string.ascii_lowercase + string.digits} | set(common_characters())
-            pieces = [piece for piece in pieces if piece in used or (not chinese and len(piece) < 12 and piece.isascii())]
+            pieces = [
+                piece for piece in pieces if piece in used or (not chinese and len(piece) < 12 and piece.isascii())
+            ]
         seen = Counter(char for text in texts for char in text if not char.isascii() and char.isprintable())
         pieces += sorted(char for char, count in seen.items() if count > 1 or _HAN.match(char))
         spec["model"]["unk_token"] = "[UNK]"

@@ -46,7 +46,11 @@ class Distiller(nn.Module):
         logs = [output.probabilities.clamp_min(1e-12).log() for output in (wanted, given)]
         divergence = ((wanted.probabilities * (logs[0] - logs[1])).sum(-1) * taught).sum() / taught.sum()
         real, states = (batch["pair_ids"] > 0).float(), []
-        for own, (match, projection, offset) in enumerate(zip(self.matches, self.projections, self.offsets, strict=True), 1):
+        for own, (match, projection, offset) in enumerate(
+            zip(self.matches, self.projections, self.offsets, strict=True), 1
+        ):
             projected = F.linear(given.hidden_states[own], projection, offset)
-            states.append(self.state_loss(projected, wanted.hidden_states[match], real if own < len(self.matches) else taught))
+            states.append(
+                self.state_loss(projected, wanted.hidden_states[match], real if own < len(self.matches) else taught)
+            )
         return RealOutput(loss=LABELS * given.loss + DISTRIBUTIONS * divergence + STATES * torch.stack(states).mean())

@@ -92,10 +92,12 @@ def collate(tokens: np.ndarray, pairs: Pairs, rows: int, length: int) -> dict[st
 
 def collate_problems(problems: Sequence[tuple[np.ndarray, np.ndarray, Sequence[Any]]]) -> dict[str, torch.Tensor]:
     """One row for each pair of (a reading's tokens, its encoded equation, its `Solved` analogues)."""
-    parts, numbers, weights = [], [], []
+    parts, numbers, weights = list[np.ndarray](), [], []
     for number, (question, equation, analogues) in enumerate(problems):
         for z in analogues or [None]:
-            parts += [z.question, z.equation, question, equation] if z else [question[:0], question[:0], question, equation]
+            parts += (
+                [z.question, z.equation, question, equation] if z else [question[:0], question[:0], question, equation]
+            )
             numbers.append(number)
             weights.append([1, 1 / max(len(analogues), 1)])
     lengths = np.array([len(part) for part in parts])

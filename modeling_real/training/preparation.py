@@ -31,7 +31,17 @@ from .retrievers import train_word2vec, tune_on_equations
 
 logger = logging.getLogger(__name__)
 
-SOURCES = ("problems", "starter", "rewritten", "reversed", "distorted", "curriculum", "unanswerable", "lessons", "examples")
+SOURCES = (
+    "problems",
+    "starter",
+    "rewritten",
+    "reversed",
+    "distorted",
+    "curriculum",
+    "unanswerable",
+    "lessons",
+    "examples",
+)
 # What the prepared data depends on.
 DATA_SETTINGS = ("dataset", "train_file", "validation_file", "fold", "normalise_equations")
 _ROWS_A_JOB = 2000
@@ -88,7 +98,7 @@ def _write(source: str, bank: Sequence[Row], templates: bool, rng: random.Random
 
 
 def _encode(rows: Sequence[Row], tokenizer: RealTokenizer) -> list[dict[str, Any]]:
-    """Each row's question, its equation to be written, and its equation as an analogue. A lesson copies from the row before."""
+    """Each row's question, and its equation as a target and as an analogue. A lesson copies from the row before."""
     encoded, copied = [], tuple[Any, ...]()
     for source, group, question, written in rows:
         reading = tokenizer.read(question)

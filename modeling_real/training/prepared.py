@@ -24,7 +24,9 @@ class Prepared:
         check_format(about["format_version"], f"the prepared data {folder}")
         for key in DATA_SETTINGS:
             if getattr(settings, key) != about["settings"][key]:
-                raise ValueError(f"{folder} was prepared with {key} {about['settings'][key]}, not {getattr(settings, key)}")
+                raise ValueError(
+                    f"{folder} was prepared with {key} {about['settings'][key]}, not {getattr(settings, key)}"
+                )
         self.about, self.settings = about, settings
         self.validation = [Problem(*row) for row in about["validation"]]
         self.tokenizer = RealTokenizer.from_pretrained(folder / "tokenizer")
@@ -60,8 +62,12 @@ class Prepared:
             counts = {name: len(rows) for name, rows in self.rows.items() if name != "examples"}
             # A little of what a fine-tuned checkpoint knew keeps it from forgetting.
             return counts | {"starter": min(counts["starter"], counts["problems"])}
-        if missing := [name for name, count in self.settings.mixture.items() if count and not len(self.rows.get(name, ()))]:
-            raise ValueError(f"the mixture asks for {', '.join(missing)}, which the prepared data lacks: see --generate")
+        if missing := [
+            name for name, count in self.settings.mixture.items() if count and not len(self.rows.get(name, ()))
+        ]:
+            raise ValueError(
+                f"the mixture asks for {', '.join(missing)}, which the prepared data lacks: see --generate"
+            )
         return self.settings.mixture
 
     def draw(self, epoch: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -74,7 +74,7 @@ def _loose_key(problem: Problem) -> tuple[str, frozenset[Any]]:
 
 
 def load_split(dataset: str, split: str, data_dir: str | None = None, fold: int | None = None) -> list[Problem]:
-    """Every row of a split. SVAMP's training and validation rows are MAWPS's; `ape210k-unseen` is Ape210K less Math23K."""
+    """Every row of a split. SVAMP trains and validates on MAWPS; `ape210k-unseen` is Ape210K less Math23K."""
     if dataset not in DATASETS or split not in SPLITS:
         raise ValueError(f"no {split!r} split of {dataset!r}: data sets are {DATASETS}, splits are {SPLITS}")
     if fold is not None and dataset not in ("math23k", "mawps"):

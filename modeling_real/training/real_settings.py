@@ -15,7 +15,9 @@ class RealSettings(Settings):
     prepared_dir: str | None = flag(None, "augmented data: read if it exists, else written (default: in output_dir)")
     preprocessing_num_workers: int = flag(1, "processes that write and augment the data")
 
-    retriever: str | None = flag(None, "word2vec, trained, or a SentenceTransformer (default: word2vec, or the checkpoint's)")
+    retriever: str | None = flag(
+        None, "word2vec, trained, or a SentenceTransformer (default: word2vec, or the checkpoint's)"
+    )
     prune_vocabulary: bool = flag(False, "keep only the word pieces of the data and of common Chinese")
     normalise_equations: bool = flag(True, "operands in text order, and a+b-b cancelled")
     generate: dict[str, int] | None = flag(

@@ -49,7 +49,9 @@ class RealTask:
         """Starts and lengths of the four parts, [rows, K, 4]."""
         own = np.broadcast_to(rows[:, None], analogues.shape)
         parts = ((0, analogues), (1, analogues), (0, own), (2, own))
-        starts, lengths = (np.stack([table[part] for part in parts], -1) for table in (self.data.starts, self.data.lengths))
+        starts, lengths = (
+            np.stack([table[part] for part in parts], -1) for table in (self.data.starts, self.data.lengths)
+        )
         lengths[..., :2] *= analogues[..., None] >= 0
         lengths[..., 3] -= 1
         return starts, lengths
@@ -64,7 +66,10 @@ class RealTask:
         (rows, analogues, weights, places), source = batch, self.data.source
         k, (starts, lengths) = analogues.shape[1], self._spans(rows, analogues)
         # A lesson's rule is made up, so it cannot be induced from its text.
-        labelled = source[analogues] != SOURCES.index("examples"), weights * (source[rows, None] != SOURCES.index("distorted"))
+        labelled = (
+            source[analogues] != SOURCES.index("examples"),
+            weights * (source[rows, None] != SOURCES.index("distorted")),
+        )
         pairs = packing.Pairs(
             starts.reshape(-1, 4),
             lengths.reshape(-1, 4),
@@ -89,7 +94,7 @@ class RealTask:
         return {"accuracy": score(real, self.data.validation, memory=self.data.memories["memory"])["accuracy"]}
 
     def save(self, model: Any, folder: Path) -> None:
-        """The checkpoint's memory is the starter one; and the problems trained on, unless they are a public data set's."""
+        """The memory is the problems trained on. A starter memory replaces a data set's, and joins a user's own."""
         real, memories = getattr(model, "student", model), self.data.memories
         real.memory = memories.get("starter", memories["memory"])
         if "starter" in memories and self.data.about["settings"]["train_file"]:
@@ -104,7 +109,9 @@ def run(settings: RealSettings, on_best: Callable[[Path], None] | None = None) -
     folder = Path(settings.prepared_dir or Path(settings.output_dir) / "prepared")
     resuming = (Path(settings.output_dir) / STATE).exists() and not settings.overwrite_output_dir
     accelerator = make_accelerator(settings)
-    if accelerator.is_main_process and not ((folder / "prepared.json").exists() and (resuming or settings.prepared_dir)):
+    if accelerator.is_main_process and not (
+        (folder / "prepared.json").exists() and (resuming or settings.prepared_dir)
+    ):
         prepare(settings, folder)
     accelerator.wait_for_everyone()
     data = Prepared(folder, settings)

@@ -63,7 +63,7 @@ def train_word2vec(texts: Sequence[str], alphabet: Sequence[str] = (), seed: int
     vectors = torch.from_numpy(model.wv.vectors - np.average(model.wv.vectors, 0, counts)).float()
     weights = torch.randn(tokenizer.get_vocab_size(), SIZE, generator=torch.Generator().manual_seed(seed))
     weights *= vectors.std()
-    known = counts >= 5
+    known = torch.from_numpy(counts >= 5)
     ids = torch.tensor([tokenizer.token_to_id(word) for word in model.wv.index_to_key])
     weights[ids[known]] = vectors[known]
     weights[tokenizer.token_to_id("[UNK]")] = 0

@@ -23,9 +23,10 @@ _LEANS_BACK = re.compile("比|是|占|相当|又|再|还|其中|正好|恰好|�
 _OPPOSITES = [
     pair.split("/")
     for pair in (
-        "多(?!少)/少 (?<!多)少/多 增加/减少 减少/增加 提高/降低 降低/提高 甲/乙 乙/甲 男/女 女/男 一共/平均 还剩/已用 剩下/用去 原来/现在 "
-        "现在/原来 实际/计划 计划/实际 周长/面积 面积/周长 直径/半径 半径/直径 原价/现价 现价/原价 今年/去年 去年/今年 和/差 差/和 积/商 "
-        "商/积 加/减 减/加 乘/除以 大/小 是/比 全长/余下 相向/同向 第一/第二 第二/第一 运来/运走 卖出/买进 每/共"
+        "多(?!少)/少 (?<!多)少/多 增加/减少 减少/增加 提高/降低 降低/提高 甲/乙 乙/甲 男/女 女/男 一共/平均 "
+        "还剩/已用 剩下/用去 原来/现在 现在/原来 实际/计划 计划/实际 周长/面积 面积/周长 直径/半径 半径/直径 "
+        "原价/现价 现价/原价 今年/去年 去年/今年 和/差 差/和 积/商 商/积 加/减 减/加 乘/除以 大/小 是/比 全长/余下 "
+        "相向/同向 第一/第二 第二/第一 运来/运走 卖出/买进 每/共"
     ).split()
 ]
 
@@ -35,7 +36,7 @@ def _write(equation: Equation, quantities: list[Quantity]) -> str:
 
 
 def renumber(text: str, written: str, rng: random.Random, above: int = 12) -> Written:
-    """Scale the plain amounts over `above`, keeping the order of all the numbers. The same problem comes back if that fails."""
+    """Scale the plain amounts over `above`, if that keeps the order of the numbers and a positive answer."""
     text = clean_text(text)
     quantities = find_quantities(text)
     equation, scale = parse_equation(written, quantities), 2 ** rng.uniform(-1, 1.5)

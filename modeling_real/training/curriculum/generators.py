@@ -15,8 +15,8 @@ from .wording import NAMES, respell_numbers, retype, reword
 Written = tuple[str, str]  # a question and its equation; an empty equation means that it has no answer
 _FUNCTION_WORDS = set("多少几一二三四五六七八九十百千万两分之折成半是的有了和比每共还要个在")
 _FILLERS = (
-    "的 了 是 为 有 它 他 它的 大约 约 应 要 能 可以 一个 一台 一位 一辆 这个 某 另一个 已知 如果 那么 现在 今天 上周 一共 总共 在 从 把 "
-    "请问 结果 达到 测得 爸爸 妈妈 同学 师傅 家里 学校 ， ，"
+    "的 了 是 为 有 它 他 它的 大约 约 应 要 能 可以 一个 一台 一位 一辆 这个 某 另一个 已知 如果 那么 现在 今天 "
+    "上周 一共 总共 在 从 把 请问 结果 达到 测得 爸爸 妈妈 同学 师傅 家里 学校 ， ，"
 ).split()
 
 
@@ -39,7 +39,9 @@ def draw_problem(rng: random.Random) -> tuple[int, Written]:
         other, question = rng.choice(questions())
         fact = re.split("[，。]", all_blocks()[other].write(question, rng, tries=1)[0])[0]
         if not set(re.findall("[\u4e00-\u9fffa-z]", fact)) & set(story + asked) - _FUNCTION_WORDS and len(fact) > 6:
-            story = rng.choice([f"{fact}。{story}", f"{fact}，{story}", story + fact + "。" if story[-1:] == "。" else story])
+            story = rng.choice(
+                [f"{fact}。{story}", f"{fact}，{story}", story + fact + "。" if story[-1:] == "。" else story]
+            )
     return block, (_typed(respell_numbers(story + asked, rng), rng), equation)
 
 
@@ -114,7 +116,9 @@ def _made_up_rule(names: list[str], rng: random.Random) -> str:
 def _paraphrase(text: str, rng: random.Random) -> str:
     """Stands in for other words: a few characters are dropped, added or replaced."""
     for _ in range(rng.choice([0, 1, 2, 3, 4])):
-        if runs := [match.span() for match in re.finditer("[^\\W0-9a-zA-Z一二三四五六七八九十百两分之折成半]{2}", text)]:
+        if runs := [
+            match.span() for match in re.finditer("[^\\W0-9a-zA-Z一二三四五六七八九十百两分之折成半]{2}", text)
+        ]:
             start, end = rng.choice(runs)
             words = [rng.choice(_FILLERS), rng.choice(_FILLERS), rng.choice(NAMES), _made_up_word(rng, 2), ""]
             text = text[:start] + rng.choice(words) + text[rng.choice([start, start, start + 1, end]) :]

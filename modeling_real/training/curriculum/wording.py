@@ -7,18 +7,20 @@ from fractions import Fraction
 from tokenization.quantities import Quantity, clean_text, find_quantities, format_number
 
 NAMES = (
-    "小明 小红 小华 小丽 小刚 小军 小芳 小强 小亮 小英 小兰 小东 小林 小敏 小云 小雨 小宇 小杰 小玲 小青 李华 王芳 张强 刘洋 "
-    "陈晨 王明 李明 赵磊 孙悦 周涛 芳芳 丽丽 明明 亮亮 东东 乐乐 欢欢 红红 兰兰 丁丁 冬冬 聪聪 贝贝 豆豆 淘气 笑笑 奇思 妙想"
+    "小明 小红 小华 小丽 小刚 小军 小芳 小强 小亮 小英 小兰 小东 小林 小敏 小云 小雨 小宇 小杰 小玲 小青 李华 王芳 "
+    "张强 刘洋 陈晨 王明 李明 赵磊 孙悦 周涛 芳芳 丽丽 明明 亮亮 东东 乐乐 欢欢 红红 兰兰 丁丁 冬冬 聪聪 贝贝 豆豆 "
+    "淘气 笑笑 奇思 妙想"
 ).split()
 
 _SAME_MEANING = [
     group.split()
     for group in (
-        "一共 总共 共|还剩下 还剩 剩下|原来 原先 原本|如果 假如 要是|需要 要用|已经 已|比原来 比以前|买来 购进 买回|运来 运进|"
-        "用去 用掉|卖出 售出 卖掉|照这样计算 照这样算 按这样计算 照此计算|正好 刚好 恰好|可以 能够 能|商店 超市 商场|"
-        "学校 某校 实验小学|修了 已修|相向而行 相对而行|原计划 计划|平均每 每|千克 公斤 kg|千米 公里 km|厘米 cm|分钟 分|"
-        "小时 个小时|元钱 元 块钱|同学 学生|工厂 某厂|多少人 多少名|增加了 提高了 增长了|降低了 下降了|汽车 客车 货车 轿车|"
-        "苹果 桃子 橘子 芒果|大米 面粉 黄豆|故事书 童话书 漫画书|科技书 科普书|足球 皮球|杨树 松树|妈妈 奶奶 阿姨"
+        "一共 总共 共|还剩下 还剩 剩下|原来 原先 原本|如果 假如 要是|需要 要用|已经 已|比原来 比以前|买来 购进 买回|"
+        "运来 运进|用去 用掉|卖出 售出 卖掉|照这样计算 照这样算 按这样计算 照此计算|正好 刚好 恰好|可以 能够 能|商店 "
+        "超市 商场|学校 某校 实验小学|修了 已修|相向而行 相对而行|原计划 计划|平均每 每|千克 公斤 kg|千米 公里 km|"
+        "厘米 cm|分钟 分|小时 个小时|元钱 元 块钱|同学 学生|工厂 某厂|多少人 多少名|增加了 提高了 增长了|降低了 "
+        "下降了|汽车 客车 货车 轿车|苹果 桃子 橘子 芒果|大米 面粉 黄豆|故事书 童话书 漫画书|科技书 科普书|足球 皮球|"
+        "杨树 松树|妈妈 奶奶 阿姨"
     ).split("|")
 ]
 _SYNONYMS = {word: group for group in _SAME_MEANING for word in group}
@@ -102,7 +104,9 @@ def reword(text: str, rng: random.Random) -> str:
     renamed = dict(zip(names, rng.sample(NAMES, len(names)), strict=True))
     text = _NAME.sub(lambda match: renamed[match[0]], _SYNONYM.sub(lambda match: chosen.get(match[0], match[0]), text))
     text = re.sub("(?<=[\u4e00-\u9fff])=(?=多少|几)", lambda _: rng.choice("是是是为有"), text)
-    return re.sub("(?<=[\u4e00-\u9fff])=[。？?]?$", lambda _: rng.choice(["是多少？", "是几？", "是（ ）。", "是____。"]), text)
+    return re.sub(
+        "(?<=[\u4e00-\u9fff])=[。？?]?$", lambda _: rng.choice(["是多少？", "是几？", "是（ ）。", "是____。"]), text
+    )
 
 
 def retype(text: str, rng: random.Random) -> str:
