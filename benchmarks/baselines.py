@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from transformers import AutoModel, AutoModelForMaskedLM, AutoTokenizer
 
+from modeling_real.runtime import has_bfloat16
+
 BERT = "google-bert/bert-base-chinese"
 
 
@@ -28,7 +30,7 @@ def median_ms(call: Callable[[Any], Any], inputs: Sequence[Any]) -> float:
 
 def _dtypes() -> list[torch.dtype]:
     """bfloat16 is emulated, many times slower, on a processor that lacks it."""
-    return [torch.float32, torch.bfloat16] if torch.cpu._is_avx512_bf16_supported() else [torch.float32]
+    return [torch.float32, torch.bfloat16] if has_bfloat16(torch.device("cpu")) else [torch.float32]
 
 
 def matrix_rate() -> dict[str, float]:

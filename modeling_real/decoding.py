@@ -133,7 +133,7 @@ def beam_search(
     """tokens: [problems, length, 6]. The search itself is in numpy: its arrays are too small to gain from torch."""
     config, device, (count, length, _) = model.config, model.device, tokens.shape
     grammar = grammar_of(config.symbol_roles + "c" * config.max_copied)
-    cache = DecoderCache(model, tokens.to(device), analogues, weights)
+    cache = DecoderCache(model.runtime.network(model), tokens.to(device), analogues, weights)
     question = tokens.cpu().numpy()
     inputs = _input_tokens(config, question, analogues, cache.copied)
 

@@ -96,6 +96,7 @@ class ReasoningModule(nn.Module):
     ) -> Tensor:
         """Returns [batch, rows, ids]. `copies` [batch, rows, columns] is what copying a column writes, or 0."""
         symbols = self.vocabulary.out_features
+        hidden, embedded = hidden.to(self.vocabulary.weight.dtype), embedded.to(self.vocabulary.weight.dtype)
         table = table.expand(-1, hidden.shape[1], -1)
         logits = self.vocabulary(hidden).float().masked_fill(table[..., :symbols] == 0, -torch.inf)
         generated, mixed = logits.softmax(-1), torch.zeros(table.shape, device=hidden.device)

@@ -1,8 +1,10 @@
 """What decoding derives from the weights and keeps between calls. It is bounded, and dropped when they change."""
 
+import copy
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,19 @@ from .masks import Z_EQUATION, Z_QUESTION, additive, analogy_mask
 
 CACHE_BYTES = {"cpu": 192 * 2**20, "cuda": 4 * 2**30}
 _TOKENS_A_PASS = {"cpu": 1024, "cuda": 2**16}
+_BULK = ("embeddings", "representation", "analogy")
 
 
-def pad_rows(rows: Sequence[np.ndarray], length: int | None = None) -> np.ndarray:
-    padded = np.zeros((len(rows), max(map(len, rows)) if length is None else length, *rows[0].shape[1:]), np.int64)
+def has_bfloat16(device: torch.device) -> bool:
+    """Without these instructions bfloat16 is emulated, and many times slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def pad_rows(rows: Sequence[np.ndarray]) -> np.ndarray:
+    """To a multiple of four: in bfloat16 each new shape costs a kernel's compilation."""
+    padded = np.zeros((len(rows), -(-max(map(len, rows)) // 4) * 4, *rows[0].shape[1:]), np.int64)
     for index, row in enumerate(rows):
         padded[index, : len(row)] = row
     return padded
@@ -48,6 +59,7 @@ class Runtime:
         self._states: OrderedDict[bytes, Tensor] = OrderedDict()
         self._bytes = 0
         self._stamp: Any = None
+        self._half: Any = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Runtime, ()  # a copy of a model starts empty
@@ -55,21 +67,30 @@ class Runtime:
     def clear(self) -> None:
         with self._lock:
             self._states.clear()
-            self._bytes, self._stamp = 0, None
+            self._bytes, self._stamp, self._half = 0, None, None
 
-    def _check(self, model: Any) -> None:
-        weights = [(w.data_ptr(), 0 if w.is_inference() else w._version) for w in model.parameters()]
-        stamp = (weights, torch.is_autocast_enabled(model.device.type))
-        if stamp != self._stamp:
-            self.clear()
-            self._stamp = stamp
+    def network(self, model: Any) -> Any:
+        """What to decode with: the model, or its own layers in bfloat16 where the hardware makes that faster."""
+        half = model.config.half_precision and model.dtype == torch.float32 and has_bfloat16(model.device)
+        stamp = (
+            half,
+            [(weight.data_ptr(), 0 if weight.is_inference() else weight._version) for weight in model.parameters()],
+        )
+        with self._lock:
+            if stamp != self._stamp:
+                self.clear()
+                self._stamp = stamp
+                if half:
+                    parts = {name: copy.deepcopy(getattr(model, name)).bfloat16() for name in _BULK}
+                    shared = {name: getattr(model, name) for name in ("config", "device", "reasoning")}
+                    self._half = SimpleNamespace(**parts, **shared, runtime=self)
+            return self._half or model
 
     def analogue_states(self, model: Any, analogues: Sequence[Any]) -> list[Tensor]:
         """The key of a cached state is the analogue's tokens, so no change to a memory can make it stale."""
         keys = [analogue.question.tobytes() + analogue.equation.tobytes() for analogue in analogues]
         device = "cuda" if model.device.type == "cuda" else "cpu"
         with self._lock:
-            self._check(model)
             missing = {key: analogue for key, analogue in zip(keys, analogues, strict=True) if key not in self._states}
             waiting = sorted(missing, key=len, reverse=True)
             while waiting:

@@ -1,8 +1,8 @@
 """From text to a result: recall analogues, decode, rank the equations by their values, and state a confidence."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import nullcontext
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -79,16 +79,11 @@ def failure(cause: object) -> dict[str, Any]:
     return {"answer": None, "value": None, "error": str(cause)}
 
 
-@contextmanager
-def _fast_on_gpu(model: Any) -> Iterator[None]:
+def _attention_for(model: Any) -> Any:
+    """cuDNN's attention would be compiled again for every shape."""
     if model.device.type != "cuda":
-        yield
-        return
-    # cuDNN's attention would be compiled again for every shape.
-    backends = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-    half = model.dtype == torch.float32 and torch.cuda.is_bf16_supported(False)
-    with sdpa_kernel(backends), torch.autocast("cuda", torch.bfloat16, enabled=half):
-        yield
+        return nullcontext()
+    return sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
 def solve(
@@ -126,7 +121,7 @@ def solve(
             tokens = torch.from_numpy(pad_rows([readings[index].tokens for index in batch]))
             analogues = [[z.solved for z in row] for row in found]
             weights = [_weights([z.score for z in row], config.mixture_temperature) for row in found]
-            with _fast_on_gpu(model):
+            with _attention_for(model):
                 decoded = beam_search(model, tokens, analogues, weights, num_beams)
             for index, candidates, row in zip(batch, decoded, found, strict=True):
                 results[index] = _result(model, readings[index], candidates, row, raw)

@@ -190,3 +190,15 @@ def test_without_the_copy_head_slots_are_still_written(encoder, model):
     plain = RealModel.from_encoder(encoder, model.tokenizer, use_copy_head=False).eval()
     output = plain(**batch_of(plain, "有40个，买7个，有多少？", "40+7", analogues(plain, 1)))
     assert output.probabilities[0, 4:7, FIRST_SLOT].min() > 0 == output.probabilities[..., NUM_SYMBOLS:].sum()
+
+
+def test_bfloat16_gives_the_same_equations_and_follows_the_weights(model, monkeypatch):
+    plain = model.solve(TEXTS[:7], raw=True)
+    monkeypatch.setattr(runtime, "has_bfloat16", lambda device: True)
+    model.config.half_precision = True
+    half = model.solve(TEXTS[:7], raw=True)
+    assert [result["equation"] for result in half] == [result["equation"] for result in plain] and half != plain
+    assert model.dtype == torch.float32
+    with torch.no_grad():
+        model.analogy[-1].output_norm.weight.mul_(-1)
+    assert model.solve(TEXTS[:7], raw=True) != half

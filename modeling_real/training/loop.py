@@ -21,6 +21,7 @@ from safetensors.torch import load_file, load_model, save_file, save_model
 from torch.utils.data import DataLoader, Dataset
 from tqdm.auto import tqdm
 
+from ..runtime import has_bfloat16
 from ..storage import FORMAT_VERSION, atomic_folder, check_format
 from .settings import Settings
 
@@ -84,8 +85,7 @@ def make_accelerator(settings: Settings) -> Accelerator:
     precision = settings.mixed_precision or os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
     gpu = torch.cuda.is_available() and os.environ.get("ACCELERATE_USE_CPU", "").lower() != "true"
     if settings.mixed_precision is None and precision == "no":
-        native = torch.cuda.is_bf16_supported(False) if gpu else torch.cpu._is_avx512_bf16_supported()
-        precision = "bf16" if native else "no"
+        precision = "bf16" if has_bfloat16(torch.device("cuda" if gpu else "cpu")) else "no"
     return Accelerator(
         cpu=not gpu and not torch.backends.mps.is_available(),
         mixed_precision=precision,
