@@ -13,6 +13,7 @@ from modeling_real.mgcc.cell_contrast import QUESTION_ROLE, VIEW_ROLES, cell_con
 from modeling_real.mgcc.configuration_mgcc import VIEWS
 from modeling_real.mgcc.drills import make_drill
 from modeling_real.mgcc.examples import contrast_labels, make_example, page_indexes, program_actions
+from tokenization.facts import Page
 from tokenization.programs import TABLE_OPERATORS, Step, execute, finqa_rows, format_program, parse_program
 from tokenization.tokenization_mgcc import ROLES, SYMBOLS, WHOLE_ROW
 
@@ -114,6 +115,15 @@ def test_an_untrained_decoder_writes_only_well_formed_programs(tiny, examples):
                 )
                 assert all(int(operand[1:]) < number for operand in operands if operand.startswith("#"))
                 assert operator != "greater" or number == len(program) - 1
+
+
+@pytest.mark.parametrize("page", [Page(), Page([], ["we like tea ."])])
+def test_facts_without_numbers_give_no_answer(tiny, page):
+    model, tokenizer = tiny
+    query = tokenizer.query("what was the total?", page)
+    assert model.answer(tokenizer, [query]) == [None]
+    beams = model.write_programs(**tensors(tokenizer, [tokenizer.encode_facts(query, [], 5, 384)]), beam_size=9)[0]
+    assert [len(actions) % 3 for actions, _ in beams] == [0] * 9
 
 
 def test_search_scores_equal_teacher_forcing_whatever_the_padding(tiny, examples):
