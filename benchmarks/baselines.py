@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from transformers import AutoModel, AutoModelForMaskedLM, AutoTokenizer
 
-from modeling_real.runtime import has_bfloat16
+from modeling_real.precision import has_bfloat16
 
 BERT = "google-bert/bert-base-chinese"
 

@@ -36,7 +36,7 @@ class RealConfig(PretrainedConfig):
     num_analogues: int = 1  # K
     mixture_temperature: float | None = None  # weight analogues by softmax(score / this), as REAL2 does; None: the mean
     beam_width: int = 4
-    half_precision: bool = True  # decode in bfloat16 where the hardware has it
+    fast_paths: bool = True  # decode in lower precision where that is faster
     calibration: dict[str, float] = field(default_factory=lambda: {"log_odds": 1.0})
 
     int8_storage: bool = False

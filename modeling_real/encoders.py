@@ -37,9 +37,7 @@ def read_encoder(name: str) -> Encoder:
         shared = {key: part for key, part in real.state_dict().items() if key.startswith(("embeddings", "reasoning"))}
         layers = [layer.state_dict() for layer in (*real.representation, *real.analogy)]
         kept = (*_SIZES, "num_representation_layers", "layer_norm_eps", "calibration", "int8_storage", "beam_width")
-        settings = {
-            key: getattr(config, key) for key in (*kept, "half_precision", "num_analogues", "mixture_temperature")
-        }
+        settings = {key: getattr(config, key) for key in (*kept, "fast_paths", "num_analogues", "mixture_temperature")}
         return Encoder(settings, shared, layers, real.tokenizer.get_vocab())
 
     model = AutoModel.from_pretrained(name, dtype=torch.float32)

@@ -1,6 +1,5 @@
 """What decoding derives from the weights and keeps between calls. It is bounded, and dropped when they change."""
 
-import copy
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -12,22 +11,15 @@ import torch
 from torch import Tensor
 
 from .masks import Z_EQUATION, Z_QUESTION, additive, analogy_mask
+from .precision import convert
 
 CACHE_BYTES = {"cpu": 192 * 2**20, "cuda": 4 * 2**30}
-_TOKENS_A_PASS = {"cpu": 1024, "cuda": 2**16}
+_TOKENS_A_PASS = {"cpu": 512, "cuda": 2**16}
 _BULK = ("embeddings", "representation", "analogy")
 
 
-def has_bfloat16(device: torch.device) -> bool:
-    """Without these instructions bfloat16 is emulated, and many times slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
 def pad_rows(rows: Sequence[np.ndarray]) -> np.ndarray:
-    """To a multiple of four: in bfloat16 each new shape costs a kernel's compilation."""
-    padded = np.zeros((len(rows), -(-max(map(len, rows)) // 4) * 4, *rows[0].shape[1:]), np.int64)
+    padded = np.zeros((len(rows), max(map(len, rows)), *rows[0].shape[1:]), np.int64)
     for index, row in enumerate(rows):
         padded[index, : len(row)] = row
     return padded
@@ -59,7 +51,7 @@ class Runtime:
         self._states: OrderedDict[bytes, Tensor] = OrderedDict()
         self._bytes = 0
         self._stamp: Any = None
-        self._half: Any = None
+        self._networks: dict[str, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Runtime, ()  # a copy of a model starts empty
@@ -67,28 +59,25 @@ class Runtime:
     def clear(self) -> None:
         with self._lock:
             self._states.clear()
-            self._bytes, self._stamp, self._half = 0, None, None
+            self._networks.clear()
+            self._bytes, self._stamp = 0, None
 
-    def network(self, model: Any) -> Any:
-        """What to decode with: the model, or its own layers in bfloat16 where the hardware makes that faster."""
-        half = model.config.half_precision and model.dtype == torch.float32 and has_bfloat16(model.device)
-        stamp = (
-            half,
-            [(weight.data_ptr(), 0 if weight.is_inference() else weight._version) for weight in model.parameters()],
-        )
+    def network(self, model: Any, precision: str) -> Any:
+        """The model's parts, in `precision`."""
+        stamp = [(part.data_ptr(), 0 if part.is_inference() else part._version) for part in model.parameters()]
         with self._lock:
             if stamp != self._stamp:
                 self.clear()
                 self._stamp = stamp
-                if half:
-                    parts = {name: copy.deepcopy(getattr(model, name)).bfloat16() for name in _BULK}
-                    shared = {name: getattr(model, name) for name in ("config", "device", "reasoning")}
-                    self._half = SimpleNamespace(**parts, **shared, runtime=self)
-            return self._half or model
+            if precision not in self._networks:
+                parts = {name: getattr(model, name) for name in (*_BULK, "reasoning", "config", "device")}
+                parts |= {name: convert(parts[name], precision) for name in _BULK if precision != "float32"}
+                self._networks[precision] = SimpleNamespace(**parts, precision=precision, runtime=self)
+            return self._networks[precision]
 
     def analogue_states(self, model: Any, analogues: Sequence[Any]) -> list[Tensor]:
         """The key of a cached state is the analogue's tokens, so no change to a memory can make it stale."""
-        keys = [analogue.question.tobytes() + analogue.equation.tobytes() for analogue in analogues]
+        keys = [model.precision.encode() + z.question.tobytes() + z.equation.tobytes() for z in analogues]
         device = "cuda" if model.device.type == "cuda" else "cpu"
         with self._lock:
             missing = {key: analogue for key, analogue in zip(keys, analogues, strict=True) if key not in self._states}

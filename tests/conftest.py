@@ -73,7 +73,7 @@ def checkpoint(encoder, tmp_path_factory):
     problems = [(problem["question"], problem["equation"]) for problem in make_problems(21)]
     tokenizer = build_tokenizer(AutoTokenizer.from_pretrained(encoder), problems)
     torch.manual_seed(0)
-    model = RealModel.from_encoder(encoder, tokenizer, hidden_dropout_prob=0.0, half_precision=False)
+    model = RealModel.from_encoder(encoder, tokenizer, hidden_dropout_prob=0.0, fast_paths=False)
     solved = [tokenizer.read_solved(*problem) for problem in problems]
     batch = collate_problems(
         [(x.question, x.equation, solved[index - 7 :][: index % 2]) for index, x in enumerate(solved)]

@@ -6,7 +6,7 @@ import torch
 from conftest import make_problems
 from transformers import AutoModel, AutoTokenizer, BertModel
 
-from modeling_real import RealModel, runtime
+from modeling_real import RealModel, runtime, solving
 from modeling_real.masks import additive, analogy_mask, representation_mask
 from modeling_real.training.packing import collate_problems
 from tokenization.equations import fold
@@ -192,13 +192,18 @@ def test_without_the_copy_head_slots_are_still_written(encoder, model):
     assert output.probabilities[0, 4:7, FIRST_SLOT].min() > 0 == output.probabilities[..., NUM_SYMBOLS:].sum()
 
 
-def test_bfloat16_gives_the_same_equations_and_follows_the_weights(model, monkeypatch):
-    plain = model.solve(TEXTS[:7], raw=True)
-    monkeypatch.setattr(runtime, "has_bfloat16", lambda device: True)
-    model.config.half_precision = True
-    half = model.solve(TEXTS[:7], raw=True)
-    assert [result["equation"] for result in half] == [result["equation"] for result in plain] and half != plain
-    assert model.dtype == torch.float32
+@pytest.mark.parametrize(("name", "tolerance"), [("float16", 0.005), ("int8", 0.15), ("bfloat16", 0.15)])
+def test_a_fast_path_gives_the_same_answers_and_follows_the_weights(model, monkeypatch, name, tolerance):
+    plain, model.config.fast_paths = model.solve(TEXTS[:7], raw=True), True
+    if name != "bfloat16" and solving.choose_precision(model) == "float32":
+        pytest.skip("this processor has no such kernels")
+    monkeypatch.setattr(solving, "choose_precision", lambda _, problems=1: name if problems > 1 else "float32")
+    fast = model.solve(TEXTS[:7], raw=True)
+    assert fast != plain and model.dtype == torch.float32
+    for ours, theirs in zip(fast, plain, strict=True):
+        assert ours["value"] == theirs["value"] and ours["confidence"] == pytest.approx(
+            theirs["confidence"], abs=tolerance
+        )
     with torch.no_grad():
-        model.analogy[-1].output_norm.weight.mul_(-1)
-    assert model.solve(TEXTS[:7], raw=True) != half
+        model.analogy[-1].output.weight.mul_(-1)
+    assert model.solve(TEXTS[:7], raw=True) != fast

@@ -21,7 +21,7 @@ from safetensors.torch import load_file, load_model, save_file, save_model
 from torch.utils.data import DataLoader, Dataset
 from tqdm.auto import tqdm
 
-from ..runtime import has_bfloat16
+from ..precision import has_bfloat16
 from ..storage import FORMAT_VERSION, atomic_folder, check_format
 from .settings import Settings
 
