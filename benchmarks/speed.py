@@ -26,7 +26,7 @@ import torch
 from baselines import median_ms, seconds
 from transformers import pipeline
 
-from modeling_real import Memory, RealModel
+from modeling_real import Memory, RealConfig, RealModel
 from modeling_real.memory import Entry
 from modeling_real.training.augmentation import augment
 from modeling_real.training.curriculum import generators
@@ -131,11 +131,13 @@ def training(args: argparse.Namespace, texts: list[str]) -> Iterator[Row]:
     rate, authors = isolated(baselines.matrix_rate), isolated(baselines.authors_training)
     yield "matrix products", f"{rate['gflops']:.0f} GFLOP/s", "", rate["mb"]
     yield "A, training", f"{authors['per_second']:.2f} a second", "", authors["mb"]
-    shipped = {"num_hidden_layers": 6, "hidden_size": 448, "intermediate_size": 1024, "max_train_steps": 23}
+    config = RealConfig.from_pretrained(args.model)
+    shipped = {key: getattr(config, key) for key in ("num_hidden_layers", "hidden_size", "intermediate_size")}
+    shipped["max_train_steps"] = 23
     with tempfile.TemporaryDirectory() as folder:
         common = {"data_dir": args.data_dir, "prepared_dir": f"{folder}/data", "per_device_train_batch_size": 32}
         prepare(RealSettings(**common), Path(folder) / "data")
-        for name, sizes in (("base", {"max_train_steps": 7}), ("shipped", shipped)):
+        for name, sizes in (("base", {"max_train_steps": 5}), ("shipped", shipped)):
             ours = isolated(time_training, RealSettings(**common, **sizes, output_dir=f"{folder}/{name}"))
             faster, share = ours["per_second"] / authors["per_second"], ours["gflops"] / rate["gflops"]
             ratios = f"{faster:.0f}× A, {share:.0%} of the rate"
@@ -158,7 +160,7 @@ def startup(args: argparse.Namespace, texts: list[str]) -> Iterator[Row]:
     took, peak = process(command, "--help")
     yield "`real4mwp --help`", f"{took:.2f} s, {'imports' if b' torch' in imports else 'no'} torch", "no torch", peak
     both = [("-c", "from transformers import PreTrainedModel"), (command, "solve", texts[0], "--model", args.model)]
-    runs = [[process(*one) for one in both] for _ in range(7)]
+    runs = [[process(*one) for one in both] for _ in range(5)]
     floor, ours = (statistics.median(run[index][0] for run in runs) for index in (0, 1))
     yield "`real4mwp solve TEXT`", f"{ours:.2f} s: {ours / floor:.2f}× the import", "1.15×, 1 GB", runs[-1][1][1]
     took, peak = process(

@@ -119,7 +119,8 @@ def _show(value: Fraction, shown: Mapping[Fraction, str]) -> tuple[str, int]:
 
 def _join(name: str, *operands: tuple[str, int]) -> tuple[str, int]:
     if name not in PRECEDENCE:
-        return f"{name}({', '.join(text for text, _ in operands)})", 4
+        bare = (text[1:-1] if level == 4 and text[0] + text[-1] == "()" else text for text, level in operands)
+        return f"{name}({', '.join(bare)})", 4
     (left, left_level), (right, right_level), level = *operands, PRECEDENCE[name]
     left = f"({left})" if left_level < level + (name == "^") else left
     right = f"({right})" if right_level <= level else right

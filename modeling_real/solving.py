@@ -16,7 +16,6 @@ from .runtime import pad_rows
 IMPLAUSIBLE = 0.05  # what is left of the probability of a negative amount, or of half a person
 UNSURE = 0.7  # below this confidence, people are told to check the answer
 MAX_ANALOGUES, MAX_BEAMS = 16, 64
-_CLOSE, _FAINT = 0.6, 0.1
 _BATCH_SIZE = {"cpu": 32, "cuda": 512}
 _WINDOW = 32  # batches that are read and sorted by length together
 
@@ -56,12 +55,6 @@ def evidence(ranked: Sequence[Ranked], reading: Any) -> dict[str, float]:
         "unused": float(any(value not in used for value in given)),
         "length": math.log(len(used)),
     }
-
-
-def _is_close(ranked: Sequence[Ranked]) -> bool:
-    """Whether rounding could have decided the answer: the runner-up is near, or what the beams missed could be."""
-    rival = ranked[1].probability if len(ranked) > 1 else 0.0
-    return not ranked or ranked[0].probability < _FAINT or rival > _CLOSE * ranked[0].probability
 
 
 def _weights(scores: Sequence[float], temperature: float | None) -> list[float]:
@@ -124,21 +117,14 @@ def solve(
                 results[index] = failure(error)
         order = sorted(readings, key=lambda index: len(readings[index].tokens))
         recalled = [[] for _ in order] if memory is None else memory.recall([readings[i].text for i in order], top_k)
-        waiting = list(zip(order, recalled, strict=True))
-        for precision in dict.fromkeys([choose_precision(model, len(texts)), choose_precision(model)]):
-            close_calls = []
-            for start in range(0, len(waiting), batch_size):
-                batch = waiting[start : start + batch_size]
-                tokens = torch.from_numpy(pad_rows([readings[index].tokens for index, _ in batch]))
-                analogues = [[z.solved for z in found] for _, found in batch]
-                weights = [_weights([z.score for z in found], config.mixture_temperature) for _, found in batch]
-                with _attention_for(model):
-                    decoded = beam_search(model, tokens, analogues, weights, num_beams, precision)
-                for (index, found), candidates in zip(batch, decoded, strict=True):
-                    ranked = rank(model.tokenizer, readings[index], candidates)
-                    if precision == "int8" and _is_close(ranked):
-                        close_calls.append((index, found))
-                    else:
-                        results[index] = _result(model, readings[index], ranked, found, raw)
-            waiting = close_calls
+        for start in range(0, len(order), batch_size):
+            batch, found = order[start : start + batch_size], recalled[start : start + batch_size]
+            tokens = torch.from_numpy(pad_rows([readings[index].tokens for index in batch]))
+            analogues = [[z.solved for z in row] for row in found]
+            weights = [_weights([z.score for z in row], config.mixture_temperature) for row in found]
+            with _attention_for(model):
+                decoded = beam_search(model, tokens, analogues, weights, num_beams, choose_precision(model))
+            for index, candidates, row in zip(batch, decoded, found, strict=True):
+                ranked = rank(model.tokenizer, readings[index], candidates)
+                results[index] = _result(model, readings[index], ranked, row, raw)
     return [results[index] for index in range(len(texts))]

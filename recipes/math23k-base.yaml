@@ -1,4 +1,4 @@
-# Base size, on Math23K's training split and what the project writes. It is the shipped checkpoint's teacher.
+# Base size, on Math23K's training split and what the project writes. It is the teacher of math23k-distilled.yaml.
 dataset: math23k
 output_dir: runs/math23k-base
 prepared_dir: runs/math23k-prepared

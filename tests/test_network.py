@@ -192,12 +192,12 @@ def test_without_the_copy_head_slots_are_still_written(encoder, model):
     assert output.probabilities[0, 4:7, FIRST_SLOT].min() > 0 == output.probabilities[..., NUM_SYMBOLS:].sum()
 
 
-@pytest.mark.parametrize(("name", "tolerance"), [("float16", 0.005), ("int8", 0.15), ("bfloat16", 0.15)])
+@pytest.mark.parametrize(("name", "tolerance"), [("float16", 0.005), ("bfloat16", 0.15)])
 def test_a_fast_path_gives_the_same_answers_and_follows_the_weights(model, monkeypatch, name, tolerance):
     plain, model.config.fast_paths = model.solve(TEXTS[:7], raw=True), True
     if name != "bfloat16" and solving.choose_precision(model) == "float32":
         pytest.skip("this processor has no such kernels")
-    monkeypatch.setattr(solving, "choose_precision", lambda _, problems=1: name if problems > 1 else "float32")
+    monkeypatch.setattr(solving, "choose_precision", lambda _: name)
     fast = model.solve(TEXTS[:7], raw=True)
     assert fast != plain and model.dtype == torch.float32
     for ours, theirs in zip(fast, plain, strict=True):

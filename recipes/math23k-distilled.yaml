@@ -1,6 +1,6 @@
-# real4mwp-math23k: cut down from the checkpoint of math23k-base.yaml, and distilled from it on the same prepared data.
+# A 6-layer model, cut down from the checkpoint of math23k-base.yaml, and distilled from it on the same prepared data.
 dataset: math23k
-output_dir: runs/math23k-shipped
+output_dir: runs/math23k-distilled
 prepared_dir: runs/math23k-prepared
 teacher: runs/math23k-base
 num_hidden_layers: 6
