@@ -87,9 +87,10 @@ def test_no_problem_recalls_itself_or_a_validation_row(common):
         assert sorted(rows) == list(range(126)) and (analogues[:, 0] != rows).all() and (analogues >= 0).mean() > 0.7
 
 
-def test_resuming_equals_an_unbroken_run(common, tmp_path, monkeypatch):
+@pytest.mark.parametrize("optimizer", ["adamw", "soap"])
+def test_resuming_equals_an_unbroken_run(common, tmp_path, monkeypatch, optimizer):
     values = common | {"max_train_steps": 17, "checkpointing_minutes": 0, "average_decay": 0.9, "word_noise": 0.1}
-    values |= {"gradient_accumulation_steps": 2}
+    values |= {"gradient_accumulation_steps": 2, "optimizer": optimizer}
     run(RealSettings(**values, output_dir=str(tmp_path / "whole")))
     collate, calls = RealTask.collate, []
 
@@ -102,6 +103,12 @@ def test_resuming_equals_an_unbroken_run(common, tmp_path, monkeypatch):
     monkeypatch.setattr(RealTask, "collate", failing)
     with pytest.raises(KeyboardInterrupt):
         run(RealSettings(**values, output_dir=str(tmp_path / "broken")))
+    if optimizer == "adamw":  # as 0.1 wrote it
+        progress = json.loads((path := tmp_path / "broken" / "training_state" / "progress.json").read_text())
+        del progress["settings"]["optimizer"]
+        path.write_text(json.dumps(progress))
+        with pytest.raises(FileExistsError, match="another optimizer"):
+            run(RealSettings(**values | {"optimizer": "soap"}, output_dir=str(tmp_path / "broken")))
     with pytest.raises(FileExistsError, match="another seed"):
         run(RealSettings(**values, seed=1, output_dir=str(tmp_path / "broken")))
     run(RealSettings(**values, output_dir=str(tmp_path / "broken")))

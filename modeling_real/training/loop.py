@@ -24,9 +24,11 @@ from tqdm.auto import tqdm
 from ..precision import has_bfloat16
 from ..storage import FORMAT_VERSION, atomic_folder, check_format
 from .settings import Settings
+from .soap import Soap
 
 STATE = "training_state"
 RESULTS = "training_results.json"
+_BETAS = (0.9, 0.98)
 # These may differ when a run resumes.
 _FREE = {
     "output_dir", "overwrite_output_dir", "data_dir", "checkpointing_minutes", "dataloader_num_workers", "report_to",
@@ -73,8 +75,8 @@ def check_output_dir(settings: Settings) -> None:
     if progress.exists():
         saved = json.loads(progress.read_text())
         check_format(saved["format_version"], f"the training state in {output}")
-        now = dataclasses.asdict(settings)
-        if changed := [key for key, value in saved["settings"].items() if key not in _FREE and now.get(key) != value]:
+        now, then = dataclasses.asdict(settings), {"optimizer": "adamw"} | saved["settings"]  # 0.1 had no other
+        if changed := [key for key, value in then.items() if key not in _FREE and now.get(key) != value]:
             raise FileExistsError(
                 f"{output} holds an unfinished run with another {', '.join(changed)}: repeat its settings to resume "
                 "it, choose another --output_dir, or pass --overwrite_output_dir"
@@ -95,6 +97,20 @@ def make_accelerator(settings: Settings) -> Accelerator:
     )
 
 
+def make_optimizer(model: Any, settings: Settings) -> torch.optim.Optimizer:
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    matrices = [weight for weight in weights if weight.ndim > 1]
+    decayed = {"params": matrices, "weight_decay": settings.weight_decay}
+    vectors = {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0}
+    if settings.optimizer == "adamw":
+        return torch.optim.AdamW([decayed, vectors], settings.learning_rate, betas=_BETAS, fused=True)
+    linear = {part.weight for part in model.modules() if isinstance(part, torch.nn.Linear)}
+    groups = [
+        decayed | {"params": [w for w in matrices if (w in linear) == is_], "rotate": is_} for is_ in (True, False)
+    ]
+    return Soap([*groups, vectors], settings.learning_rate, betas=_BETAS, fused=True)
+
+
 class _Run:
     def __init__(self, task: Task, settings: Settings, on_best: Callable[[Path], None] | None) -> None:
         self.task, self.settings, self.on_best = task, settings, on_best
@@ -105,11 +121,7 @@ class _Run:
         self.weights = [weight for weight in self.model.parameters() if weight.requires_grad]
         pairs = zip(self.average.parameters(), self.model.parameters(), strict=True)
         self.averaged = [mean for mean, weight in pairs if weight.requires_grad]
-        groups = [
-            {"params": [weight for weight in self.weights if weight.ndim > 1], "weight_decay": settings.weight_decay},
-            {"params": [weight for weight in self.weights if weight.ndim <= 1], "weight_decay": 0.0},
-        ]
-        self.adam = torch.optim.AdamW(groups, settings.learning_rate, betas=(0.9, 0.98), fused=True)
+        self.adam = make_optimizer(self.model, settings)
         self.wrapped, self.optimizer = self.accelerator.prepare(self.model, self.adam)
         self.progress: dict[str, Any] = {"format_version": FORMAT_VERSION, "step": 0, "seconds": 0.0, "history": []}
 

@@ -44,4 +44,5 @@ class RealSettings(Settings):
     teacher: str | None = flag(None, "a REAL checkpoint, trained on the same prepared_dir, to distil")
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.dataset = None if self.train_file else self.dataset or "math23k"

@@ -24,8 +24,9 @@ class Settings:
     max_train_steps: int | None = flag(None, "stop after this many optimiser steps, whatever num_train_epochs says")
     per_device_train_batch_size: int = flag(16, "the batch of one process")
     gradient_accumulation_steps: int = flag(1, "batches to one optimiser step")
+    optimizer: str = flag("adamw", "adamw; or soap, whose steps cost more and learn more: use a batch of 64 or more")
     learning_rate: float = flag(1e-4, "the peak of a linear warm-up and decay")
-    weight_decay: float = flag(0.01, "AdamW's, on matrices only")
+    weight_decay: float = flag(0.01, "decoupled, on matrices only")
     warmup_ratio: float = flag(0.05, "the share of the steps that warms up")
     max_grad_norm: float = flag(1.0, "gradient clipping")
     average_decay: float = flag(0.0, "score and keep a moving average of the weights with this decay; 0 is off")
@@ -38,6 +39,10 @@ class Settings:
     report_to: str | None = flag(None, "accelerate's trackers, comma-separated: tensorboard, wandb, ...")
     push_to_hub: bool = flag(False, "push each new best checkpoint to hub_model_id")
     hub_model_id: str | None = flag(None, "owner/name")
+
+    def __post_init__(self) -> None:
+        if self.optimizer not in ("adamw", "soap"):
+            raise ValueError(f"optimizer is {self.optimizer!r}; it must be adamw or soap")
 
     @classmethod
     def from_recipe(cls, recipe: str | Path | None, **overrides: Any) -> Self:
