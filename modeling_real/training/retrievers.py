@@ -12,6 +12,7 @@ from ..retriever import Retriever
 
 SIZE = 128
 _WORDS = 3000  # beyond single characters
+_RARITY = 0.25  # a word vector's length is its inverse document frequency to this power
 
 
 def _word_tokenizer(texts: Sequence[str], alphabet: Sequence[str]) -> Tokenizer:
@@ -43,6 +44,13 @@ def _as_retriever(tokenizer: Tokenizer, weights: torch.Tensor) -> Retriever:
     return Retriever.load(SentenceTransformer(modules=[module], device="cpu"))
 
 
+def _whiten(vectors: torch.Tensor) -> torch.Tensor:
+    """word2vec crowds rare words into a few directions, where 英里 cannot be told from 英亩."""
+    vectors = F.normalize(vectors.double())
+    spread, axes = torch.linalg.eigh(vectors.T @ vectors)
+    return (vectors @ axes * spread.clamp_min(1e-6).rsqrt()).float()
+
+
 def train_word2vec(texts: Sequence[str], alphabet: Sequence[str] = (), seed: int = 0) -> Retriever:
     """Characters of `alphabet` that the texts lack keep a random vector, so they still match themselves."""
     from gensim.models import Word2Vec
@@ -59,13 +67,14 @@ def train_word2vec(texts: Sequence[str], alphabet: Sequence[str] = (), seed: int
         hashfxn=lambda word: zlib.crc32(word.encode()),
     )
     counts = np.array([model.wv.get_vecattr(word, "count") for word in model.wv.index_to_key])
-    # Without what all words share, cosines spread over their whole range.
-    vectors = torch.from_numpy(model.wv.vectors - np.average(model.wv.vectors, 0, counts)).float()
+    known = counts >= 5
+    ids = np.array([tokenizer.token_to_id(word) for word in model.wv.index_to_key])
     weights = torch.randn(tokenizer.get_vocab_size(), SIZE, generator=torch.Generator().manual_seed(seed))
-    weights *= vectors.std()
-    known = torch.from_numpy(counts >= 5)
-    ids = torch.tensor([tokenizer.token_to_id(word) for word in model.wv.index_to_key])
-    weights[ids[known]] = vectors[known]
+    # Without what all words share, cosines spread over their whole range.
+    weights[ids[known]] = _whiten(torch.from_numpy(model.wv.vectors - np.average(model.wv.vectors, 0, counts))[known])
+    uses = np.bincount([i for encoding in encodings for i in set(encoding.ids)], minlength=len(weights))
+    rarity = torch.from_numpy(np.log((len(texts) + 2) / (uses + 1))).float()
+    weights = F.normalize(weights) * rarity[:, None] ** _RARITY
     weights[tokenizer.token_to_id("[UNK]")] = 0
     return _as_retriever(tokenizer, weights)
 
