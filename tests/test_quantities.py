@@ -98,3 +98,10 @@ def test_an_answer_has_the_form_asked_for(value, text, answer):
 def test_plausibility():
     assert not is_plausible(Fraction(5, 2), "一共有多少人？") and is_plausible(Fraction(5, 2), "要多少个小时？")
     assert not is_plausible(Fraction(-2), "还剩多少元？") and is_plausible(Fraction(-2), "气温是多少？")
+
+
+def test_a_long_decimal_is_shown_as_typed():
+    assert [q.text for q in find_quantities("3.6666666666666665 feet, 0.123456789%")] == [
+        "3.6666666666666665",
+        "0.123456789%",
+    ]
