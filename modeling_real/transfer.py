@@ -1,0 +1,86 @@
+"""Carry an analogue's equation over to a sibling: a problem in nearly the same words, with other numbers."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .layers import COPY
+
+# The share of their words that two texts must have in common. An equation with a constant that its text lacks states
+# a fact, such as a rate or a formula, and that holds in looser wording too.
+SIBLING, SIBLING_WITH_FACT = 0.8, 0.6
+_WORD = re.compile(r"[a-z]+|[^\W\d_]")
+_CLAUSE_END = re.compile("[，,。.、;?!]")
+_BEFORE, _AFTER = (1.5, 1.0, 0.7, 0.4), (2.0, 2.5, 2.5, 0.8)  # a word's weight, by its distance
+
+
+class Transfer(NamedTuple):
+    equation: tuple[Any, ...]
+    value: Fraction
+    overlap: float
+    source: Any  # the analogue's reading
+    source_value: Fraction
+
+
+def _gaps(reading: Any) -> list[str]:
+    """The text before, between and after the quantities."""
+    edges = [0, *(edge for quantity in reading.quantities for edge in (quantity.start, quantity.end)), None]
+    return [reading.text[start:end].lower() for start, end in zip(edges[::2], edges[1::2], strict=True)]
+
+
+def _overlap(first: Any, second: Any) -> float:
+    ours, theirs = (Counter(_WORD.findall(" ".join(_gaps(reading)))) for reading in (first, second))
+    return 2 * (ours & theirs).total() / max(ours.total() + theirs.total(), 1)
+
+
+def _contexts(reading: Any) -> list[Counter[tuple[bool, str]]]:
+    """For each quantity, the weighted words on either side of it in its clause."""
+
+    def side(after: bool, words: Sequence[str], weights: Sequence[float]) -> dict[tuple[bool, str], Any]:
+        return {(after, word): weight for word, weight in reversed(list(zip(words, weights, strict=False)))}
+
+    gaps = [[_WORD.findall(clause) for clause in _CLAUSE_END.split(gap)] for gap in _gaps(reading)]
+    pairs = zip(gaps, gaps[1:], strict=False)
+    return [Counter(side(False, left[-1][::-1], _BEFORE) | side(True, right[0], _AFTER)) for left, right in pairs]
+
+
+def align(source: Any, reading: Any) -> dict[Fraction, Fraction]:
+    """For each value of `source`, the one that plays its part in `reading`. Pairs swap places while that fits better."""
+    ours = _contexts(reading)
+    scores = np.array([[(theirs & context).total() for context in ours] for theirs in _contexts(source)], float)
+    for i, j in np.ndindex(*scores.shape):
+        z, x = source.quantities[i], reading.quantities[j]
+        scores[i, j] += (z.value == x.value) + 0.5 * (z.kind == x.kind) + 0.5 * (i == j)
+    places, before = list(range(len(scores))), None
+    while places != before:
+        before = places.copy()
+        for i, j in itertools.combinations(range(len(places)), 2):
+            if scores[i, places[j]] + scores[j, places[i]] > scores[i, places[i]] + scores[j, places[j]] + 1e-9:
+                places[i], places[j] = places[j], places[i]
+    return {z.value: reading.quantities[at].value for z, at in zip(source.quantities[::-1], places[::-1], strict=True)}
+
+
+def transfer(tokenizer: Any, analogue: Any, reading: Any) -> Transfer | None:
+    """The analogue's equation on the numbers of `reading`; None if they are no siblings, or it gives no answer."""
+    if np.count_nonzero(analogue.solved.question[:, 1 + COPY]) != len(reading.quantities):
+        return None
+    source = tokenizer.read(analogue.question)
+    if (overlap := _overlap(source, reading)) < SIBLING_WITH_FACT:
+        return None
+    equation, matched = tokenizer.read_equation(analogue.equation, source), align(source, reading)
+    constants = {symbol for symbol in equation if not isinstance(symbol, str)} - matched.keys() - {1}
+    if overlap < SIBLING and not constants:
+        return None
+    carried = tuple(matched.get(symbol, symbol) for symbol in equation)
+    try:
+        value = tokenizer.evaluate(carried)
+        float(value)
+    except (ValueError, OverflowError):
+        return None
+    plausible = tokenizer.is_plausible(value, reading.text) or carried == equation
+    return Transfer(carried, value, overlap, source, tokenizer.evaluate(equation)) if plausible else None

@@ -1,0 +1,69 @@
+from fractions import Fraction
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from modeling_real import RealModel
+from modeling_real.memory import Recalled
+from modeling_real.ranking import overrule, rank
+from modeling_real.transfer import transfer
+
+SHARING = "把84个苹果平均分给7个班，每班分多少个？"
+GAME = "在游戏里挖到7块水晶和12块铁矿，得多少分？", "7*50+12*15"
+
+
+@pytest.fixture(scope="module")
+def tokenizer(checkpoint):
+    return RealModel.from_pretrained(checkpoint).tokenizer
+
+
+def ranked(tokenizer, text, equations):
+    reading = tokenizer.read(text)
+    return rank(tokenizer, reading, [(tokenizer.read_equation(e, reading), p) for e, p in equations.items()])
+
+
+def carry(tokenizer, question, equation, text):
+    analogue = Recalled(question, equation, 1.0, tokenizer.read_solved(question, equation))
+    return transfer(tokenizer, analogue, tokenizer.read(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "equations", "value"),
+    [
+        (SHARING, {"84+7": 0.4, "84/7": 0.3, "84/7/7*7": 0.2}, 12),  # equal values add up
+        ("一根绳子长84米，平均剪成7段，每段多长？", {"7/84": 0.6, "84/7": 0.3}, 12),
+        ("有84个，用掉7个，又买来5个，现在有多少个？", {"84-7": 0.5, "84-7+5": 0.4}, 82),
+        ("女生20人，全班50人，女生占百分之几？", {"50/20": 0.5, "20/50": 0.4}, Fraction(2, 5)),
+        ("3小时行100千米，每小时行多少千米？", {"100/3": 0.95, "100*3": 0.03}, Fraction(100, 3)),  # sure beats odd
+    ],
+)
+def test_an_odd_value_loses_only_a_close_call(tokenizer, text, equations, value):
+    found = ranked(tokenizer, text, equations)
+    assert found[0].value == value and sum(one.probability for one in found) == pytest.approx(sum(equations.values()))
+
+
+@given(st.integers(100, 999), st.integers(16, 49), st.booleans())
+def test_quantities_are_matched_by_their_words_in_any_order(tokenizer, crystals, ore, swapped):
+    parts = [f"{crystals}块水晶", f"{ore}块铁矿"][:: -1 if swapped else 1]
+    carried = carry(tokenizer, *GAME, f"玩游戏时，小凯挖到了{parts[0]}和{parts[1]}，他得多少分？")
+    assert (carried.value, carried.source_value) == (crystals * 50 + ore * 15, 530)
+
+
+@pytest.mark.parametrize("text", [SHARING, "在游戏里挖到7块水晶，得多少分？"])
+def test_nothing_is_carried_to_another_kind_of_problem(tokenizer, text):
+    assert carry(tokenizer, *GAME, text) is None
+
+
+def test_an_analogue_that_the_network_knows_does_not_overrule_it(tokenizer):
+    fewer, more = "甲有30个，乙比甲少8个，乙有多少个？", "甲有50个，乙比甲多9个，乙有多少个？"
+    carried, ours = carry(tokenizer, fewer, "30-8", more), ranked(tokenizer, more, {"50+9": 0.9})
+    assert overrule(ours, carried, ranked(tokenizer, fewer, {"30-8": 0.9}))[0].value == 59
+    assert overrule(ours, carried, ranked(tokenizer, fewer, {"30*8": 0.9}))[0].value == 41
+
+
+def test_a_network_that_was_never_trained_to_be_taught_follows_a_sibling(model):
+    sibling = "在游戏里挖到20块铁矿和9块水晶，得多少分？"
+    model.memory.add(dict(zip(("question", "equation"), GAME, strict=True)))
+    assert model.solve([sibling])[0]["equation"] == "9*50+20*15"
+    assert model.solve([sibling], top_k=0)[0]["value"] != 750
