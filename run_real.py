@@ -15,7 +15,7 @@ from hub import __version__
 # These two build their flags from the training settings, so they parse their own arguments.
 _TRAINING = {"train": "train_command.train", "prepare": "train_command.prepare_data"}
 _SOURCE = "a data set's name, a file of solved problems, or a built memory's folder"
-_DATASETS = "math23k, ape210k, ape210k-unseen, mawps, svamp or finqa"
+_DATASETS = "math23k, ape210k, ape210k-unseen, mawps, svamp, english-generated or finqa"
 
 
 def _positive(text: str) -> int:

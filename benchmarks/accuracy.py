@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from experiments import describe, difference
+from experiments import describe, difference, memory_of
 
 from modeling_real import Memory, RealModel
 from modeling_real.memory import Entry
 from modeling_real.training.calibration import calibrate, observe
 from modeling_real.training.preparation import tuned
-from modeling_real.training.problems import Problem, load_split, load_training_rows
+from modeling_real.training.problems import Problem, load_split
 from modeling_real.training.retrievers import train_word2vec
 from modeling_real.training.scoring import SURE, mark, summarise
 
@@ -33,12 +33,6 @@ def written_rows(name: str, split: str) -> list[dict[str, Any]]:
 def written(name: str, split: str) -> list[Problem]:
     rows = written_rows(name, split)
     return [Problem(row["id"], row["question"], row.get("equation", ""), row.get("answer", "")) for row in rows]
-
-
-def math23k_memory(model: Any, data_dir: str | None) -> Memory:
-    memory = Memory(model.memory.retriever, model.tokenizer)
-    memory.add((row._asdict() for row in load_training_rows("math23k", data_dir, None, [])), on_error=lambda *_: None)
-    return memory
 
 
 def solve(model: Any, problems: list[Problem], **options: Any) -> list[dict[str, Any]]:
@@ -59,7 +53,7 @@ def sets(model: Any, args: argparse.Namespace) -> dict[str, Any]:
     math23k, taught = load_split("math23k", args.split, args.data_dir), written("taught", args.split)
     summaries = {
         "Math23K, Math23K memory": summarise(
-            math23k, solve(model, math23k, memory=math23k_memory(model, args.data_dir))
+            math23k, solve(model, math23k, memory=memory_of(model, "math23k", args.data_dir))
         ),
         "Math23K, starter memory": summarise(math23k, solve(model, math23k)),
         "taught by one example": summarise(taught, solve_taught(model, args.split)),
@@ -106,7 +100,7 @@ def _compare(model: Any, args: argparse.Namespace, variants: dict[str, dict[str,
 
 
 def analogues(model: Any, args: argparse.Namespace) -> dict[str, Any]:
-    memories = {"starter": model.memory, "full": math23k_memory(model, args.data_dir)}
+    memories = {"starter": model.memory, "full": memory_of(model, "math23k", args.data_dir)}
     variants = {f"K = {k}": {"k": k, "temperature": None} for k in range(5)}
     variants |= {f"K = {k}, weighted": {"k": k, "temperature": args.temperature} for k in range(2, 5)}
     return _compare(model, args, {name: variant | memories for name, variant in variants.items()})
@@ -115,7 +109,7 @@ def analogues(model: Any, args: argparse.Namespace) -> dict[str, Any]:
 def retrievers(model: Any, args: argparse.Namespace) -> dict[str, Any]:
     tokenizer = model.tokenizer
     entries: dict[str, list[Entry]] = {
-        "full": math23k_memory(model, args.data_dir).entries,
+        "full": memory_of(model, "math23k", args.data_dir).entries,
         "starter": model.memory.entries,
     }
     both = entries["full"] + entries["starter"]
@@ -133,7 +127,7 @@ def fit_confidence(model: Any, args: argparse.Namespace) -> dict[str, Any]:
     natural = [
         row for name in ("everyday", "workbook", "unanswerable", "taught") for row in written(name, "validation")
     ]
-    observations = observe(model, math23k, memory=math23k_memory(model, args.data_dir))
+    observations = observe(model, math23k, memory=memory_of(model, "math23k", args.data_dir))
     calibrate(model, observations + observe(model, math23k + natural))
     model.save_pretrained(args.model)
     print(model.config.calibration)

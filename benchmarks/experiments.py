@@ -14,6 +14,7 @@ from typing import Any
 import torch
 import yaml
 
+from hub.memories import open_memory
 from modeling_real import RealModel
 from modeling_real.training.loop import is_finished
 from modeling_real.training.preparation import DATA_SETTINGS, prepare
@@ -52,13 +53,18 @@ def describe(marks: list[bool]) -> str:
     return f"{100 * sum(marks) / len(marks):.1f} ({100 * low:.1f}–{100 * high:.1f})"
 
 
+def memory_of(model: Any, dataset: str, data_dir: str | None, fold: int | None = None) -> Any:
+    """The data set's training rows, as `--memory DATASET` gives them."""
+    return open_memory(argparse.Namespace(memory=dataset, dataset=dataset, data_dir=data_dir, fold=fold), model)
+
+
 def train_and_mark(settings: RealSettings) -> dict[str, list[bool]]:
     saved = Path(settings.output_dir) / "marks.json"
     if not saved.exists():
         if not is_finished(settings.output_dir):
             run(settings)
         model = RealModel.from_pretrained(settings.output_dir).to("cuda" if torch.cuda.is_available() else "cpu")
-        marks = {}
+        marks, model.memory = {}, memory_of(model, str(settings.dataset), settings.data_dir, settings.fold)
         for split in ("validation", "test"):
             problems = load_split(str(settings.dataset), split, settings.data_dir, settings.fold)
             top_k = settings.train_top_k * settings.use_memory
@@ -79,6 +85,13 @@ def main() -> None:
 
     recipe, variants = EXPERIMENTS[args.name]
     runs = {}
+    if args.name == "english":  # one first stage serves every fold: it holds no row of a data set
+        first = RealSettings.from_recipe(
+            RECIPES / "english-generated.yaml", output_dir=str(args.runs / "english-generated")
+        )
+        if not is_finished(first.output_dir):
+            run(first)
+        args.set = {"model_name_or_path": first.output_dir} | args.set
     for name, changes in variants.items():
         settings = RealSettings.from_recipe(RECIPES / f"{recipe}.yaml", data_dir=args.data_dir, **changes | args.set)
         settings.output_dir = str(args.runs / args.name / name)

@@ -1,10 +1,12 @@
 """Time real4mwp beside its baselines in one run: `python benchmarks/speed.py [PART ...]`.
 
-The parts are solving, training, startup, memory, files and gpu.
+The parts are solving, base, training, startup, memory, files and gpu.
 Every measurement has a fresh process, whose peak memory is reported. The problems are Math23K's validation split.
 """
 
 import argparse
+import contextlib
+import json
 import multiprocessing
 import os
 import random
@@ -15,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -24,6 +27,7 @@ import baselines
 import numpy as np
 import torch
 from baselines import median_ms, seconds
+from huggingface_hub import cached_assets_path
 from transformers import pipeline
 
 from modeling_real import Memory, RealConfig, RealModel
@@ -84,17 +88,31 @@ def solving(args: argparse.Namespace, texts: list[str]) -> Iterator[Row]:
         "at most 2×",
         more["mb"],
     )
-    if args.base_model:
-        authors, base = isolated(baselines.authors_solving), isolated(time_solver, args.base_model, texts[:300], 30)
-        yield "A, solving", f"{authors['ms']:.0f} ms", "", authors["mb"]
-        alone, batched = authors["ms"] / base["ms"], authors["ms"] * base["per_second"] / 1000
-        ratios = f"{alone:.0f}× A one at a time, {batched:.0f}× in batches"
-        yield (
-            "base size, solving",
-            f"{base['ms']:.0f} ms; {base['per_second']:.1f} a second: {ratios}",
-            "100×",
-            base["mb"],
-        )
+
+
+def time_base_size(name: str, texts: list[str]) -> dict[str, float]:
+    """An untrained network would write nonsense of any length. So a whole BERT does all the work of each step, and
+    its next-symbol distributions are then replaced by those that the trained checkpoint gave."""
+    trained, recorded = RealModel.from_pretrained(name), deque[torch.Tensor]()
+    base = RealModel.from_encoder(baselines.BERT, trained.tokenizer).eval()
+    base.memory = trained.memory
+    trained.reasoning.register_forward_hook(lambda *call: recorded.append(call[-1]))
+    base.reasoning.register_forward_hook(lambda *_: recorded.popleft())
+    for model in (trained, base):
+        solver = pipeline("math-word-problem", model=model, device="cpu")
+        figures = {"ms": median_ms(solver, texts[:45])}
+        model.runtime.clear()
+        solver(texts[0])  # packs the weights again
+        figures["per_second"] = len(texts) / seconds(lambda solver=solver: solver(texts))
+    return figures
+
+
+def base(args: argparse.Namespace, texts: list[str]) -> Iterator[Row]:
+    authors, ours = isolated(baselines.authors_solving), isolated(time_base_size, args.model, texts[:300])
+    yield "A, solving", f"{authors['ms']:.0f} ms", "", authors["mb"]
+    yield "base size, one at a time", f"{ours['ms']:.0f} ms: {authors['ms'] / ours['ms']:.0f}× A", "100×", ours["mb"]
+    ratio = authors["ms"] * ours["per_second"] / 1000
+    yield "base size, 300 problems", f"{ours['per_second']:.1f} a second: {ratio:.0f}× A", "100×", ours["mb"]
 
 
 class _TimedTask(RealTask):
@@ -170,13 +188,15 @@ def startup(args: argparse.Namespace, texts: list[str]) -> Iterator[Row]:
 
 
 def generated(count: int) -> list[dict[str, str]]:
-    rng, rows = random.Random(0), []
-    while len(rows) < count:
-        try:
-            rows.append(dict(zip(("question", "equation"), generators.draw_problem(rng)[1], strict=True)))
-        except ValueError:
-            continue
-    return rows
+    """Drawing them takes minutes and is not timed, so they are kept."""
+    path = Path(cached_assets_path("real4mwp", "benchmarks")) / f"generated-{count}.json"
+    if not path.exists():
+        rng, rows = random.Random(0), []
+        while len(rows) < count:
+            with contextlib.suppress(ValueError):
+                rows.append(dict(zip(("question", "equation"), generators.draw_problem(rng)[1], strict=True)))
+        path.write_text(json.dumps(rows))
+    return json.loads(path.read_text())
 
 
 def time_memory(name: str, texts: list[str], size: int) -> dict[str, float]:
@@ -203,6 +223,7 @@ def time_memory(name: str, texts: list[str], size: int) -> dict[str, float]:
 
 
 def memory(args: argparse.Namespace, texts: list[str]) -> Iterator[Row]:
+    generated(200_000)  # here, so that drawing them is not in a peak
     for size, target in ((200_000, "180 s, 5 ms, 2 GB"), (2_000_000, "")):
         ours = isolated(time_memory, args.model, texts, size)
         built = (
@@ -230,11 +251,10 @@ def gpu(args: argparse.Namespace, texts: list[str]) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (solving, training, startup, memory, files, gpu)}
+    parts = {part.__name__: part for part in (solving, base, training, startup, memory, files, gpu)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["gpu"] if torch.cuda.is_available() else list(parts)[:-1])
     parser.add_argument("--model", default=str(ROOT / "real4mwp-math23k"))
-    parser.add_argument("--base_model", help="a trained base-size checkpoint; without one its solving is not timed")
     parser.add_argument("--data_dir")
     args = parser.parse_args()
     args.data = ["--data_dir", args.data_dir] if args.data_dir else []

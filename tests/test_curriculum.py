@@ -4,7 +4,7 @@ import re
 from conftest import make_problems
 
 from modeling_real.training import variations
-from modeling_real.training.curriculum import generators, language
+from modeling_real.training.curriculum import english, generators, language
 from modeling_real.training.curriculum.language import NO_ANSWER, all_blocks, read_blocks
 from tokenization.equation_parser import parse_equation
 from tokenization.equations import evaluate
@@ -76,3 +76,14 @@ def test_a_rewritten_problem_still_states_its_equations_numbers():
         assert {symbol for symbol in equation if not isinstance(symbol, str)} <= {1, 2, *values}
         changed += written != problem["equation"]
     assert changed > 30
+
+
+def test_every_english_question_states_the_numbers_of_its_equation():
+    rng, known = random.Random(0), {1, 2, 3, 4, 7, 10, 12, 24, 60, 100, 1000}
+    for block in english.blocks():
+        for index in range(len(block.questions)):
+            text, written = english.write_problem(block, index, rng)
+            values, equation = read(text, written)
+            assert not re.search("[][{}|]", text) and evaluate(equation) >= 0, block.name
+            assert {symbol for symbol in equation if not isinstance(symbol, str)} <= {*values, *known}, block.name
+    assert english.draw_problems(20, seed=1) == english.draw_problems(20, seed=1) != english.draw_problems(20, seed=2)

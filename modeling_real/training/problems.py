@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 from tokenization.quantities import clean_text, find_quantities
 
 from ..memory import text_key
+from .curriculum import english
 from .sources import data_text
 
-DATASETS = ("math23k", "ape210k", "ape210k-unseen", "mawps", "svamp")
+DATASETS = ("math23k", "ape210k", "ape210k-unseen", "mawps", "svamp", "english-generated")
 SPLITS = ("train", "validation", "test")
 FOLDS = 5
+_GENERATED = {"train": 12_000, "validation": 300, "test": 300}
 
 
 class Problem(NamedTuple):
@@ -79,6 +81,9 @@ def load_split(dataset: str, split: str, data_dir: str | None = None, fold: int 
         raise ValueError(f"no {split!r} split of {dataset!r}: data sets are {DATASETS}, splits are {SPLITS}")
     if fold is not None and dataset not in ("math23k", "mawps"):
         raise ValueError(f"{dataset} has no folds")
+    if dataset == "english-generated":
+        drawn = english.draw_problems(_GENERATED[split], seed=SPLITS.index(split))
+        return [Problem(f"{split}-{index}", *row) for index, row in enumerate(drawn)]
     if dataset == "ape210k":
         return _read(dataset, f"{split.replace('validation', 'valid')}.ape.json", data_dir)
     if dataset == "ape210k-unseen":
