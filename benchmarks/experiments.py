@@ -58,8 +58,9 @@ def memory_of(model: Any, dataset: str, data_dir: str | None, fold: int | None =
     return open_memory(argparse.Namespace(memory=dataset, dataset=dataset, data_dir=data_dir, fold=fold), model)
 
 
-def train_and_mark(settings: RealSettings) -> dict[str, list[bool]]:
-    saved = Path(settings.output_dir) / "marks.json"
+def train_and_mark(settings: RealSettings, top_k: int | None) -> dict[str, list[bool]]:
+    top_k = settings.train_top_k * settings.use_memory if top_k is None else top_k
+    saved = Path(settings.output_dir) / f"marks-{top_k}.json"
     if not saved.exists():
         if not is_finished(settings.output_dir):
             run(settings)
@@ -67,7 +68,6 @@ def train_and_mark(settings: RealSettings) -> dict[str, list[bool]]:
         marks, model.memory = {}, memory_of(model, str(settings.dataset), settings.data_dir, settings.fold)
         for split in ("validation", "test"):
             problems = load_split(str(settings.dataset), split, settings.data_dir, settings.fold)
-            top_k = settings.train_top_k * settings.use_memory
             marks[split] = mark(problems, model.solve([row.question for row in problems], top_k=top_k, raw=True))
         saved.write_text(json.dumps(marks))
     return json.loads(saved.read_text())
@@ -79,6 +79,7 @@ def main() -> None:
     parser.add_argument("--data_dir")
     parser.add_argument("--runs", type=Path, default=Path("runs"))
     parser.add_argument("--jobs", type=int, default=1, help="runs at a time; several can share a GPU")
+    parser.add_argument("--top_k", type=int, help="analogues to solve with (default: as in training)")
     parser.add_argument("--prepare_only", action="store_true", help="only augment the data, to train elsewhere")
     parser.add_argument("--set", default="{}", type=yaml.safe_load, help="settings to change, as a YAML mapping")
     args = parser.parse_args()
@@ -103,7 +104,7 @@ def main() -> None:
     if args.prepare_only:
         return
     with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        results = dict(zip(runs, pool.map(train_and_mark, runs.values()), strict=True))
+        results = dict(zip(runs, pool.map(train_and_mark, runs.values(), [args.top_k] * len(runs)), strict=True))
     (args.runs / f"{args.name}.json").write_text(json.dumps(results))
 
     if folds := [marks for name, marks in results.items() if name in FOLDS]:

@@ -50,7 +50,7 @@ def _contexts(reading: Any) -> list[Counter[tuple[bool, str]]]:
 
 
 def align(source: Any, reading: Any) -> dict[Fraction, Fraction]:
-    """For each value of `source`, the one that plays its part in `reading`. Pairs swap places while that fits better."""
+    """For each value of `source`, the one that plays its part in `reading`. Pairs swap while that fits better."""
     ours = _contexts(reading)
     scores = np.array([[(theirs & context).total() for context in ours] for theirs in _contexts(source)], float)
     for i, j in np.ndindex(*scores.shape):
@@ -62,7 +62,9 @@ def align(source: Any, reading: Any) -> dict[Fraction, Fraction]:
         for i, j in itertools.combinations(range(len(places)), 2):
             if scores[i, places[j]] + scores[j, places[i]] > scores[i, places[i]] + scores[j, places[j]] + 1e-9:
                 places[i], places[j] = places[j], places[i]
-    return {z.value: reading.quantities[at].value for z, at in zip(source.quantities[::-1], places[::-1], strict=True)}
+    pairs = [(z, reading.quantities[at]) for z, at in zip(source.quantities, places, strict=True)][::-1]
+    percents = {100 * z.value: 100 * x.value for z, x in pairs if z.kind == x.kind == "percent"}  # 80% as 80/100
+    return {old: new for old, new in percents.items() if old not in (1, 100)} | {z.value: x.value for z, x in pairs}
 
 
 def transfer(tokenizer: Any, analogue: Any, reading: Any) -> Transfer | None:

@@ -50,6 +50,10 @@ def test_quantities_are_matched_by_their_words_in_any_order(tokenizer, crystals,
     assert (carried.value, carried.source_value) == (crystals * 50 + ore * 15, 530)
 
 
+def test_a_percentage_written_over_100_is_no_constant(tokenizer):
+    assert carry(tokenizer, "60的35%是多少？", "60*35/100", "40的80%是多少？").value == 32
+
+
 @pytest.mark.parametrize("text", [SHARING, "在游戏里挖到7块水晶，得多少分？"])
 def test_nothing_is_carried_to_another_kind_of_problem(tokenizer, text):
     assert carry(tokenizer, *GAME, text) is None
