@@ -15,6 +15,7 @@ from .layers import COPY
 # a fact, such as a rate or a formula, and that holds in looser wording too.
 SIBLING, SIBLING_WITH_FACT = 0.8, 0.6
 _WORD = re.compile(r"[a-z]+|[^\W\d_]")
+_SIGN = re.compile("[-+*/×÷^]")
 _CLAUSE_END = re.compile("[，,。.、;?!]")
 _BEFORE, _AFTER = (1.5, 1.0, 0.7, 0.4), (2.0, 2.5, 2.5, 0.8)  # a word's weight, by its distance
 
@@ -49,8 +50,8 @@ def _contexts(reading: Any) -> list[Counter[tuple[bool, str]]]:
     return [Counter(side(False, left[-1][::-1], _BEFORE) | side(True, right[0], _AFTER)) for left, right in pairs]
 
 
-def align(source: Any, reading: Any) -> dict[Fraction, Fraction]:
-    """For each value of `source`, the one that plays its part in `reading`. Pairs swap while that fits better."""
+def _align(source: Any, reading: Any) -> list[int]:
+    """For each quantity of `source`, the one that plays its part in `reading`. Pairs swap while that fits better."""
     ours = _contexts(reading)
     scores = np.array([[(theirs & context).total() for context in ours] for theirs in _contexts(source)], float)
     for i, j in np.ndindex(*scores.shape):
@@ -62,9 +63,25 @@ def align(source: Any, reading: Any) -> dict[Fraction, Fraction]:
         for i, j in itertools.combinations(range(len(places)), 2):
             if scores[i, places[j]] + scores[j, places[i]] > scores[i, places[i]] + scores[j, places[j]] + 1e-9:
                 places[i], places[j] = places[j], places[i]
-    pairs = [(z, reading.quantities[at]) for z, at in zip(source.quantities, places, strict=True)][::-1]
-    percents = {100 * z.value: 100 * x.value for z, x in pairs if z.kind == x.kind == "percent"}  # 80% as 80/100
-    return {old: new for old, new in percents.items() if old not in (1, 100)} | {z.value: x.value for z, x in pairs}
+    return places
+
+
+def _match(source: Any, reading: Any, equation: tuple[Any, ...]) -> dict[Fraction, Fraction] | None:
+    """The new value for each old one; None where the two texts differ in a way that would change the equation."""
+    theirs, ours = _gaps(source), _gaps(reading)
+    if _SIGN.findall("".join(theirs)) != _SIGN.findall("".join(ours)):
+        return None
+    matched: dict[Fraction, Fraction] = {}
+    percents: dict[Fraction, Fraction] = {}  # an equation may write 80% as 80/100
+    for (index, z), at in zip(enumerate(source.quantities), _align(source, reading), strict=True):
+        x = reading.quantities[at]
+        units = {unit[0] for gap in (theirs[index + 1], ours[at + 1]) if (unit := _WORD.match(gap.lstrip()))}
+        doubtful = matched.setdefault(z.value, x.value) != x.value
+        if z.value in equation and (doubtful or len(units) > 1):
+            return None
+        if z.kind == x.kind == "percent" and 100 * z.value not in (1, 100):
+            percents[100 * z.value] = 100 * x.value
+    return percents | matched
 
 
 def transfer(tokenizer: Any, analogue: Any, reading: Any) -> Transfer | None:
@@ -74,7 +91,9 @@ def transfer(tokenizer: Any, analogue: Any, reading: Any) -> Transfer | None:
     source = tokenizer.read(analogue.question)
     if (overlap := _overlap(source, reading)) < SIBLING_WITH_FACT:
         return None
-    equation, matched = tokenizer.read_equation(analogue.equation, source), align(source, reading)
+    equation = tokenizer.read_equation(analogue.equation, source)
+    if (matched := _match(source, reading, equation)) is None:
+        return None
     constants = {symbol for symbol in equation if not isinstance(symbol, str)} - matched.keys() - {1}
     if overlap < SIBLING and not constants:
         return None

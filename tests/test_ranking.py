@@ -54,9 +54,18 @@ def test_a_percentage_written_over_100_is_no_constant(tokenizer):
     assert carry(tokenizer, "60的35%是多少？", "60*35/100", "40的80%是多少？").value == 32
 
 
-@pytest.mark.parametrize("text", [SHARING, "在游戏里挖到7块水晶，得多少分？"])
-def test_nothing_is_carried_to_another_kind_of_problem(tokenizer, text):
-    assert carry(tokenizer, *GAME, text) is None
+@pytest.mark.parametrize(
+    ("example", "text"),
+    [
+        (GAME, SHARING),
+        (GAME, "在游戏里挖到7块水晶，得多少分？"),
+        (("3英里是多少千米？", "3*1.609"), "8千米是多少英里？"),
+        (("计算12+34*56是多少？", "12+34*56"), "计算12*34+56是多少？"),
+        ((GAME[0].replace("12", "7"), "7*50+7*15"), GAME[0]),  # which 7 is which?
+    ],
+)
+def test_nothing_is_carried_to_another_kind_of_problem(tokenizer, example, text):
+    assert carry(tokenizer, *example, text) is None
 
 
 def test_an_analogue_that_the_network_knows_does_not_overrule_it(tokenizer):

@@ -105,10 +105,9 @@ def make_optimizer(model: Any, settings: Settings) -> torch.optim.Optimizer:
     if settings.optimizer == "adamw":
         return torch.optim.AdamW([decayed, vectors], settings.learning_rate, betas=_BETAS, fused=True)
     linear = {part.weight for part in model.modules() if isinstance(part, torch.nn.Linear)}
-    groups = [
-        decayed | {"params": [w for w in matrices if (w in linear) == is_], "rotate": is_} for is_ in (True, False)
-    ]
-    return Soap([*groups, vectors], settings.learning_rate, betas=_BETAS, fused=True)
+    rotated = decayed | {"params": [weight for weight in matrices if weight in linear], "rotate": True}
+    tables = decayed | {"params": [weight for weight in matrices if weight not in linear]}
+    return Soap([rotated, tables, vectors], settings.learning_rate, betas=_BETAS, fused=True)
 
 
 class _Run:

@@ -67,8 +67,8 @@ def train_word2vec(texts: Sequence[str], alphabet: Sequence[str] = (), seed: int
         hashfxn=lambda word: zlib.crc32(word.encode()),
     )
     counts = np.array([model.wv.get_vecattr(word, "count") for word in model.wv.index_to_key])
-    known = counts >= 5
-    ids = np.array([tokenizer.token_to_id(word) for word in model.wv.index_to_key])
+    known = torch.from_numpy(counts >= 5)
+    ids = torch.tensor([tokenizer.token_to_id(word) for word in model.wv.index_to_key])
     weights = torch.randn(tokenizer.get_vocab_size(), SIZE, generator=torch.Generator().manual_seed(seed))
     # Without what all words share, cosines spread over their whole range.
     weights[ids[known]] = _whiten(torch.from_numpy(model.wv.vectors - np.average(model.wv.vectors, 0, counts))[known])
