@@ -1,11 +1,12 @@
 """Answers: reading a stated one, writing one in the form asked for, and whether a value could be one."""
 
+import math
 import re
 from collections.abc import Sequence
 from fractions import Fraction
 
 from .equation_parser import parse_equation
-from .equations import EquationError, evaluate
+from .equations import Equation, EquationError, evaluate
 from .quantities import Quantity, find_quantities, format_number
 
 TOLERANCE = Fraction(1, 10**4)
@@ -69,3 +70,23 @@ def is_plausible(value: Fraction, text: str) -> bool:
         return True
     asked = _asked(text)
     return "平均" in asked or not _COUNT.search(asked)
+
+
+def _places(value: Fraction) -> float:
+    """How many decimal places write it; infinite for a recurring decimal."""
+    return next((places for places in range(7) if 10**places % value.denominator == 0), math.inf)
+
+
+def oddities(equation: Equation, value: Fraction, text: str, quantities: Sequence[Quantity]) -> dict[str, float]:
+    """Marks of a wrong equation. A right one may have any of them, but less often."""
+    asked, places, values = _asked(text), _places(value), [quantity.value for quantity in quantities]
+    ratio = bool(_PERCENT.search(asked) or _FRACTION.search(asked) or re.search("几[折成]", asked))
+    given = max((_places(q.value) for q in quantities if q.kind in ("integer", "decimal")), default=0)
+    return {
+        "unused": len({q.value for q in quantities if q.kind != "word"} - {1, *equation}),
+        "echo": value in (0, *values),
+        "not_whole": places > 0 and not ratio,
+        "finer_than_given": given < places < math.inf and not ratio,
+        "recurring": min(math.log(value.denominator), 7) if places == math.inf else 0,
+        "ratio_over_one": ratio and value >= 1,
+    }

@@ -14,11 +14,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .layers import COPY
+from .layers import COPY, Live
 from .masks import X_EQUATION, X_QUESTION, additive
 
 PRUNE = 0.02  # a beam this much less likely than the problem's best is dropped
-_ROOM = 24  # cache columns kept free for the equation; it grows if they run out
+_ROOM = 32  # cache columns kept free for the equation; it grows if they run out
 
 
 class Candidate(NamedTuple):
@@ -80,26 +80,32 @@ class DecoderCache:
         for (_, pair, _), state in zip(pairs, states, strict=True):
             self.upper[:, pair, : len(state)] = state.transpose(0, 1)
 
-    def extend(self, tokens: Tensor, segments: Tensor, positions: Tensor, visible: Tensor, beams: int) -> Tensor:
-        """Append tokens to X; return the mean next-symbol distribution at the last `beams` of them."""
+    def extend(
+        self, tokens: Tensor, segments: Tensor, positions: Tensor, visible: Tensor, alive: np.ndarray, beams: int
+    ) -> Tensor:
+        """Append tokens to X; return the mean next-symbol distribution at the last `beams` of them, where `alive`."""
         model, k, begin = self.model, self.k, self.length
         self.length = end = begin + tokens.shape[1]
         if end > self.lower.shape[2]:
             self.lower, self.upper = (F.pad(part, (0, 0, 0, _ROOM + beams)) for part in (self.lower, self.upper))
-        hidden = embedded = model.embeddings(tokens[..., 0], tokens[..., 1:], segments, positions)
-        mask = additive(visible, hidden)
+        embedded = model.embeddings(tokens[..., 0], tokens[..., 1:], segments, positions)
+        mask, live = additive(visible, embedded), Live(alive, tokens.device)
+        hidden, embedded = live.gather(embedded), embedded[:, -beams:]
         for layer, cache in zip(model.representation, self.lower, strict=True):  # once, whatever K is
-            cache[:, begin:end] = layer.key_value(hidden)
-            hidden = layer(hidden, mask, cache[:, :end])[0]
-        embedded = embedded[:, -beams:]
+            cache[:, begin:end] = live.spread(layer.key_value(hidden))
+            hidden = layer(hidden, mask, cache[:, :end], live)[0]
         if k > 1:
-            hidden, embedded, mask = (part.repeat_interleave(k, 0) for part in (hidden, embedded, mask))
+            hidden, embedded, mask = (part.repeat_interleave(k, 0) for part in (live.spread(hidden), embedded, mask))
+            live = Live(alive.repeat(k, 0), tokens.device)
+            hidden = live.gather(hidden)
         mask = torch.cat([self.z_mask.expand(-1, -1, mask.shape[2], -1), mask], -1)
         for left, layer, cache in zip(range(len(self.upper), 0, -1), model.analogy, self.upper, strict=True):
-            cache[:, self.start + begin : self.start + end] = layer.key_value(hidden)
-            if left == 1:
-                hidden, mask = hidden[:, -beams:].contiguous(), mask[:, :, -beams:].contiguous()
-            hidden, query = layer(hidden, mask, cache[:, : self.start + end])
+            cache[:, self.start + begin : self.start + end] = live.spread(layer.key_value(hidden))
+            if left == 1 and beams < tokens.shape[1]:
+                hidden, mask = live.spread(hidden)[:, -beams:].contiguous(), mask[:, :, -beams:].contiguous()
+                live = Live()
+            hidden, query = layer(hidden, mask, cache[:, : self.start + end], live)
+        hidden = live.spread(hidden)
         keys = cache[:, : self.copies.shape[-1], : query.shape[-1]]
         probabilities = model.reasoning(hidden, embedded, query, keys, self.copies, self.table)
         return (probabilities.unflatten(0, (-1, k)) * self.shares).sum(1) if k > 1 else probabilities
@@ -137,16 +143,16 @@ def beam_search(
     question = tokens.cpu().numpy()
     inputs = _input_tokens(config, question, analogues, cache.copied)
 
-    def extend(*arrays: np.ndarray, beams: int) -> np.ndarray:
+    def extend(*arrays: np.ndarray, alive: np.ndarray, beams: int) -> np.ndarray:
         new, segments, positions, visible = (torch.from_numpy(array).to(device) for array in arrays)
-        return cache.extend(new, segments, positions, visible, beams).cpu().numpy()
+        return cache.extend(new, segments, positions, visible, alive, beams).cpu().numpy()
 
     # The question and [BOS] go through in one pass.
     first = np.concatenate([question, inputs[:, config.symbol_roles.index("b"), None]], 1)
     visible = np.repeat(first[:, None, :, 0] > 0, length + 1, 1)
     visible[:, :-1, -1] = False
     segments, positions = np.append(np.full(length, X_QUESTION), X_EQUATION), np.append(np.arange(length), 0)
-    probabilities = extend(first, segments, positions, visible, beams=1)
+    probabilities = extend(first, segments, positions, visible, alive=first[..., 0] > 0, beams=1)
 
     found: list[list[Candidate]] = [[] for _ in range(count)]
     problems, visible, written = np.arange(count), visible[:, -1:], np.zeros((count, 1, 0), np.int64)
@@ -182,5 +188,5 @@ def beam_search(
         itself = np.broadcast_to(np.eye(beams, dtype=bool), (len(rows), beams, beams))
         visible = np.concatenate([visible[rows, parents[order]], itself], -1)
         new = inputs[problems[:, None], written[..., -1]]
-        probabilities = extend(new, np.array([X_EQUATION]), np.array([step]), visible, beams=beams)
+        probabilities = extend(new, np.array([X_EQUATION]), np.array([step]), visible, alive=scores > 0, beams=beams)
     return [sorted(candidates, key=lambda candidate: -candidate.probability) for candidates in found]

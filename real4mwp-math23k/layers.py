@@ -1,5 +1,6 @@
 """The blocks of the network. Training and every way of decoding run these same modules."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -30,6 +31,28 @@ class RealEmbeddings(nn.Module):
         return F.dropout(self.norm(hidden + self.ranks(feature_ids[..., RANK])), self.dropout, self.training)
 
 
+class Live:
+    """The positions of a [batch, rows] grid that are not padding or a dropped beam. Only they enter matrix products."""
+
+    def __init__(self, live: np.ndarray | None = None, device: torch.device | None = None) -> None:
+        self.shape, self.index = (0, 0), None
+        if live is not None and np.count_nonzero(live) < 0.95 * live.size:  # worth the copies
+            self.shape, self.index = live.shape, torch.from_numpy(np.flatnonzero(live)).to(device)
+
+    def gather(self, grid: Tensor) -> Tensor:
+        return grid if self.index is None else grid.flatten(0, 1).index_select(0, self.index)
+
+    def spread(self, packed: Tensor) -> Tensor:
+        if self.index is None:
+            return packed
+        grid = packed.new_zeros(*self.shape, packed.shape[-1])
+        grid.flatten(0, 1).index_copy_(0, self.index, packed)
+        return grid
+
+
+_ALL = Live()
+
+
 class RealLayer(nn.Module):
     """A BERT layer whose keys and values may come from a cache."""
 
@@ -45,16 +68,21 @@ class RealLayer(nn.Module):
         self.output_norm = nn.LayerNorm(size, config.layer_norm_eps)
         self.heads, self.dropout = config.num_attention_heads, config.hidden_dropout_prob
 
-    def forward(self, hidden: Tensor, mask: Tensor, key_value: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """hidden: [batch, rows, size]; key_value: [batch, columns, 2 * size]. Returns the output and the queries."""
-        batch, rows, size = hidden.shape
-        query = self.query(hidden)
-        key_value = self.key_value(hidden) if key_value is None else key_value
+    def forward(
+        self, hidden: Tensor, mask: Tensor, key_value: Tensor | None = None, live: Live = _ALL
+    ) -> tuple[Tensor, Tensor]:
+        """hidden: `live.gather` of [batch, rows, size]; key_value: [batch, columns, 2 * size].
+
+        Returns the output, shaped as `hidden`, and the queries, [batch, rows, size].
+        """
+        query = live.spread(self.query(hidden))
+        batch, rows, size = query.shape
+        key_value = live.spread(self.key_value(hidden)) if key_value is None else key_value
         key, value = key_value.unflatten(-1, (2, self.heads, -1)).permute(2, 0, 3, 1, 4).unbind()
         heads = F.scaled_dot_product_attention(
             query.view(batch, rows, self.heads, -1).transpose(1, 2), key, value, mask
         )
-        attended = self.attention_output(heads.transpose(1, 2).reshape(batch, rows, size))
+        attended = self.attention_output(live.gather(heads.transpose(1, 2).reshape(batch, rows, size)))
         hidden = self.attention_norm(hidden + self._drop(attended))
         return self.output_norm(hidden + self._drop(self.output(F.gelu(self.intermediate(hidden))))), query
 

@@ -17,6 +17,7 @@ from .storage import FORMAT_VERSION, atomic_folder, check_format
 from .vector_index import VectorIndex
 
 _SPARE = 8  # neighbours fetched beyond K, to break ties and to stand in for any that are left out
+_TIE = 1e-5  # scores that differ by less are equal
 
 
 class Entry(NamedTuple):
@@ -123,26 +124,30 @@ class Memory:
         """For each question, the rows and scores of its `k` nearest entries; with `skip_copies`, not itself."""
         if not (k and questions and self.entries):
             return [[] for _ in questions]
-        vectors, results = self._encode(questions), []
+        vectors = self._encode(questions)
         with self._lock:
             scores, rows = self.index.search(vectors, k + _SPARE)
-            for question, vector, *near in zip(questions, vectors, scores.tolist(), rows.tolist(), strict=True):
-                if near[0][0] - near[0][-1] < 1e-5 and len(near[0]) == k + _SPARE:  # more ties than were fetched
-                    near = [part[0].tolist() for part in self.index.search(vector[None], 64 * _SPARE)]
-                found = [(row, score) for score, row in zip(*near, strict=True) if row >= 0]
-                results.append(self._choose(question, found, k, skip_copies))
-        return results
+            near = list(zip(rows.tolist(), scores.tolist(), strict=True))
+            crowded = (scores[:, 0] - scores[:, -1] < _TIE).nonzero()[:, 0]  # more ties than were fetched
+            for part in crowded.split(512) if len(crowded) and len(self) > k + _SPARE else ():
+                scores, rows = self.index.search(vectors[part], 64 * _SPARE)
+                ends = (scores[:, :1] - scores < _TIE).sum(1) + k + _SPARE
+                for at, (index, end) in enumerate(zip(part.tolist(), ends.tolist(), strict=True)):
+                    near[index] = rows[at, :end].tolist(), scores[at, :end].tolist()
+            found = ([(row, score) for row, score in zip(*pair, strict=True) if row >= 0] for pair in near)
+            return [self._choose(*asked, k, skip_copies) for asked in zip(questions, found, strict=True)]
 
     def _choose(self, question: str, found: list[Any], k: int, skip_copies: bool) -> list[tuple[int, float]]:
         def key(text: str) -> str:
             return text_key(self.tokenizer.clean(text))
 
-        if skip_copies and (own := key(question)):
-            found = [(row, score) for row, score in found if score < 0.9 or key(self.entries[row].question) != own]
-        tied = sorted((pair for pair in found if found[0][1] - pair[1] < 1e-5), reverse=True)
+        own = key(question) if skip_copies else ""
+        tied = sorted((pair for pair in found if found[0][1] - pair[1] < _TIE), reverse=True)  # the newest first
         distinct: dict[str, tuple[int, float]] = {}
         for row, score in tied + found[len(tied) :]:
-            distinct.setdefault(self.entries[row].question, (row, min(score, 1.0)))
+            text = self.entries[row].question
+            if not (own and score >= 0.9 and (text == question or key(text) == own)):
+                distinct.setdefault(text, (row, min(score, 1.0)))
             if len(distinct) == k:
                 break
         return list(distinct.values())

@@ -87,14 +87,14 @@ def clean_text(text: str) -> str:
     return text.strip()
 
 
-def format_number(value: Fraction) -> str:
-    """An integer, a decimal if it ends within eight places, or else a fraction."""
+def format_number(value: Fraction, places: int = 8) -> str:
+    """An integer, a decimal if it ends within `places`, or else a fraction."""
     if value.denominator == 1:
         return str(value.numerator)
-    if 10**8 % value.denominator:
+    if 10**places % value.denominator:
         return f"{value.numerator}/{value.denominator}"
-    whole, part = divmod(abs(value.numerator) * 10**8 // value.denominator, 10**8)
-    return f"{'-' * (value.numerator < 0)}{whole}.{part:08d}".rstrip("0")
+    whole, part = divmod(abs(value.numerator) * 10**places // value.denominator, 10**places)
+    return f"{'-' * (value.numerator < 0)}{whole}.{part:0{places}d}".rstrip("0")
 
 
 def _chinese(text: str) -> Fraction:
@@ -192,7 +192,7 @@ def _read(match: re.Match[str], text: str) -> list[Quantity]:
         value, kind = _number(match["tenths"]) / 10 + Fraction(hundredths, 100), "percent"
     else:
         return _read_fraction(match, text)
-    shown = format_number(value * 100) + "%" if kind == "percent" else format_number(value)
+    shown = format_number(value * 100, MAX_DIGITS) + "%" if kind == "percent" else format_number(value, MAX_DIGITS)
     return [Quantity(value, kind, start, end, shown)]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .layers import Live
 from .masks import Z_EQUATION, Z_QUESTION, additive, analogy_mask
 from .precision import convert
 
@@ -28,19 +29,20 @@ def pad_rows(rows: Sequence[np.ndarray]) -> np.ndarray:
 def _encode(model: Any, analogues: Sequence[Any]) -> list[Tensor]:
     """Each analogue's keys and values in the analogy module, [length, layers, 2 * size]. Z never sees X."""
     rows = [np.concatenate([analogue.question, analogue.equation]) for analogue in analogues]
-    tokens = torch.from_numpy(pad_rows(rows)).to(model.device)
+    padded = pad_rows(rows)
+    tokens, live = torch.from_numpy(padded).to(model.device), Live(padded[..., 0] > 0, model.device)
     starts = tokens.new_tensor([len(analogue.question) for analogue in analogues])[:, None]
     order, real = torch.arange(tokens.shape[1], device=tokens.device), tokens[..., 0] > 0
     segments = torch.where(order < starts, Z_QUESTION, Z_EQUATION)
     hidden = model.embeddings(tokens[..., 0], tokens[..., 1:], segments, (order - starts * segments) * real)
     mask = additive(analogy_mask(segments, real), hidden)  # on Z alone the two masks agree
+    hidden, states = live.gather(hidden), []
     for layer in model.representation:
-        hidden = layer(hidden, mask)[0]
-    states = []
+        hidden = layer(hidden, mask, None, live)[0]
     for layer in model.analogy:
-        states.append(layer.key_value(hidden))
+        states.append(live.spread(layer.key_value(hidden)))
         if len(states) < len(model.analogy):
-            hidden = layer(hidden, mask, states[-1])[0]
+            hidden = layer(hidden, mask, states[-1], live)[0]
     stacked = torch.stack(states, 2)
     return [stacked[index, : len(row)].clone() for index, row in enumerate(rows)]
 
@@ -51,7 +53,7 @@ class Runtime:
         self._states: OrderedDict[bytes, Tensor] = OrderedDict()
         self._bytes = 0
         self._stamp: Any = None
-        self._networks: dict[str, Any] = {}
+        self._network: Any = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Runtime, ()  # a copy of a model starts empty
@@ -59,25 +61,22 @@ class Runtime:
     def clear(self) -> None:
         with self._lock:
             self._states.clear()
-            self._networks.clear()
-            self._bytes, self._stamp = 0, None
+            self._bytes, self._stamp, self._network = 0, None, None
 
     def network(self, model: Any, precision: str) -> Any:
         """The model's parts, in `precision`."""
         stamp = [(part.data_ptr(), 0 if part.is_inference() else part._version) for part in model.parameters()]
         with self._lock:
-            if stamp != self._stamp:
+            if (precision, stamp) != self._stamp:
                 self.clear()
-                self._stamp = stamp
-            if precision not in self._networks:
                 parts = {name: getattr(model, name) for name in (*_BULK, "reasoning", "config", "device")}
                 parts |= {name: convert(parts[name], precision) for name in _BULK if precision != "float32"}
-                self._networks[precision] = SimpleNamespace(**parts, precision=precision, runtime=self)
-            return self._networks[precision]
+                self._stamp, self._network = (precision, stamp), SimpleNamespace(**parts, runtime=self)
+            return self._network
 
     def analogue_states(self, model: Any, analogues: Sequence[Any]) -> list[Tensor]:
         """The key of a cached state is the analogue's tokens, so no change to a memory can make it stale."""
-        keys = [model.precision.encode() + z.question.tobytes() + z.equation.tobytes() for z in analogues]
+        keys = [z.question.tobytes() + z.equation.tobytes() for z in analogues]
         device = "cuda" if model.device.type == "cuda" else "cpu"
         with self._lock:
             missing = {key: analogue for key, analogue in zip(keys, analogues, strict=True) if key not in self._states}

@@ -3,58 +3,21 @@
 import math
 from collections.abc import Sequence
 from contextlib import nullcontext
-from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from .decoding import Candidate, beam_search
+from .decoding import beam_search
 from .precision import choose_precision
+from .ranking import Ranked, evidence, overrule, rank
 from .runtime import pad_rows
+from .transfer import transfer
 
-IMPLAUSIBLE = 0.05  # what is left of the probability of a negative amount, or of half a person
 UNSURE = 0.7  # below this confidence, people are told to check the answer
 MAX_ANALOGUES, MAX_BEAMS = 16, 64
 _BATCH_SIZE = {"cpu": 32, "cuda": 512}
 _WINDOW = 32  # batches that are read and sorted by length together
-
-
-class Ranked(NamedTuple):
-    """A value, the likeliest equation that gives it, and the summed probability of all that do."""
-
-    value: Fraction
-    equation: tuple[Any, ...]
-    probability: float
-
-
-def rank(tokenizer: Any, reading: Any, candidates: Sequence[Candidate]) -> list[Ranked]:
-    by_value: dict[Fraction, Ranked] = {}
-    for ids, probability, copied in candidates:
-        equation = tokenizer.decode_equation(ids, reading, copied)
-        try:
-            value = tokenizer.evaluate(equation)
-            float(value)
-        except (ValueError, OverflowError):
-            continue
-        earlier = by_value.get(value) or Ranked(value, equation, 0.0)
-        share = 1 if tokenizer.is_plausible(value, reading.text) else IMPLAUSIBLE
-        by_value[value] = Ranked(value, earlier.equation, earlier.probability + share * probability)
-    return sorted(by_value.values(), key=lambda ranked: -ranked.probability)
-
-
-def evidence(ranked: Sequence[Ranked], reading: Any) -> dict[str, float]:
-    """What the confidence is a logistic function of; `config.calibration` holds the weights."""
-    probability = min(max(ranked[0].probability, 1e-6), 1 - 1e-4)
-    used = [symbol for symbol in ranked[0].equation if not isinstance(symbol, str)]
-    given = [quantity.value for quantity in reading.quantities if quantity.kind != "word"]
-    return {
-        "bias": 1.0,
-        "log_odds": math.log(probability / (1 - probability)),
-        "rival": ranked[1].probability / probability if len(ranked) > 1 else 0.0,
-        "unused": float(any(value not in used for value in given)),
-        "length": math.log(len(used)),
-    }
 
 
 def _weights(scores: Sequence[float], temperature: float | None) -> list[float]:
@@ -87,6 +50,37 @@ def _attention_for(model: Any) -> Any:
     return sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
+def _decode(model: Any, readings: Sequence[Any], recalled: Sequence[Any], beams: int, batch_size: int) -> list[Any]:
+    """Each reading's ranked values. Problems of like length share a batch."""
+    tokenizer, ranked = model.tokenizer, {}
+    order = sorted(range(len(readings)), key=lambda index: len(readings[index].tokens))
+    for start in range(0, len(order), batch_size):
+        batch = order[start : start + batch_size]
+        tokens = torch.from_numpy(pad_rows([readings[index].tokens for index in batch]))
+        analogues = [[z.solved for z in recalled[index]] for index in batch]
+        weights = [_weights([z.score for z in recalled[index]], model.config.mixture_temperature) for index in batch]
+        with _attention_for(model):
+            decoded = beam_search(model, tokens, analogues, weights, beams, choose_precision(model))
+        for index, candidates in zip(batch, decoded, strict=True):
+            equations = [(tokenizer.decode_equation(ids, readings[index], copied), p) for ids, p, copied in candidates]
+            ranked[index] = rank(tokenizer, readings[index], equations)
+    return [ranked[index] for index in range(len(readings))]
+
+
+def _reason(model: Any, readings: Sequence[Any], recalled: Sequence[Any], beams: int, batch_size: int) -> list[Any]:
+    """Decode; and where a sibling's equation gives another value, see whether the network knows that sibling."""
+    ranked, disputed = _decode(model, readings, recalled, beams, batch_size), {}
+    for index, (reading, found) in enumerate(zip(readings, recalled, strict=True)):
+        carried = transfer(model.tokenizer, found[0], reading) if found else None
+        if carried and not (ranked[index] and ranked[index][0].value == carried.value):
+            disputed[index] = carried
+    sources = [carried.source for carried in disputed.values()]
+    unaided = _decode(model, sources, [[]] * len(sources), beams, batch_size)
+    for (index, carried), alone in zip(disputed.items(), unaided, strict=True):
+        ranked[index] = overrule(ranked[index], carried, alone)
+    return ranked
+
+
 def solve(
     model: Any,
     texts: Sequence[str],
@@ -115,16 +109,9 @@ def solve(
                 readings[index] = model.tokenizer.read(texts[index])
             except ValueError as error:
                 results[index] = failure(error)
-        order = sorted(readings, key=lambda index: len(readings[index].tokens))
-        recalled = [[] for _ in order] if memory is None else memory.recall([readings[i].text for i in order], top_k)
-        for start in range(0, len(order), batch_size):
-            batch, found = order[start : start + batch_size], recalled[start : start + batch_size]
-            tokens = torch.from_numpy(pad_rows([readings[index].tokens for index in batch]))
-            analogues = [[z.solved for z in row] for row in found]
-            weights = [_weights([z.score for z in row], config.mixture_temperature) for row in found]
-            with _attention_for(model):
-                decoded = beam_search(model, tokens, analogues, weights, num_beams, choose_precision(model))
-            for index, candidates, row in zip(batch, decoded, found, strict=True):
-                ranked = rank(model.tokenizer, readings[index], candidates)
-                results[index] = _result(model, readings[index], ranked, row, raw)
+        read = list(readings.values())
+        recalled = [[] for _ in read] if memory is None else memory.recall([reading.text for reading in read], top_k)
+        ranked = _reason(model, read, recalled, num_beams, batch_size)
+        for index, values, found in zip(readings, ranked, recalled, strict=True):
+            results[index] = _result(model, readings[index], values, found, raw)
     return [results[index] for index in range(len(texts))]

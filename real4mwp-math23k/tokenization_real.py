@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from transformers import BatchEncoding, PreTrainedTokenizerFast
 
-from .answers import check_answer, is_plausible, write_answer
+from .answers import check_answer, is_plausible, oddities, write_answer
 from .equation_normaliser import normalise
 from .equation_parser import parse_equation
 from .equations import Equation, EquationError, Symbol, count_operators, evaluate, to_infix, to_steps
@@ -255,6 +255,7 @@ class RealTokenizer(PreTrainedTokenizerFast):
     evaluate = staticmethod(evaluate)
     count_operators = staticmethod(count_operators)
     is_plausible = staticmethod(is_plausible)
+    oddities = staticmethod(oddities)
 
     @staticmethod
     def explain(equation: Equation, value: Fraction, reading: Reading) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-# real4mwp-math23k: a short last stage after math23k-shipped-3.yaml, on rows that it has not seen.
+# real4mwp-math23k: a short last stage after math23k-shipped-3.yaml, mostly on generated rows.
 dataset: math23k
 output_dir: runs/math23k-shipped-4
 prepared_dir: runs/math23k-prepared
