@@ -25,7 +25,8 @@ from .installed import SHIPPED, SOLVER, find_checkpoint, refuse_installed
 
 logger = logging.getLogger(__name__)
 
-FINE_TUNING = {"num_train_epochs": 8, "learning_rate": 1e-4}
+# Gentle, and with noisy words: a few hundred rows are otherwise learned by heart, and their siblings missed.
+FINE_TUNING = {"num_train_epochs": 4, "learning_rate": 5e-5, "word_noise": 0.2}
 # A fine-tuned checkpoint keeps these, since its confidence was calibrated with them.
 _INHERITED = ("use_memory", "use_copy_head", "label_smoothing", "hidden_dropout_prob")
 _POSITIVE = (
