@@ -38,10 +38,10 @@ def main() -> None:
         "Operators (test)": {n: (of["right"], of["total"]) for n, of in lengths.items() if of["total"] > 20},
         "Ablations (reduced, test)": counts("ablations", "test"),
         "Folds (reduced)": counts("folds", "test"),
-        "English": counts("english", "test"),
+        "English (test)": counts("english", "test"),
     }
     panels = {title: values for title, values in panels.items() if values}
-    figure, grid = plt.subplots(1, len(panels), figsize=(4 * len(panels), 2.6), layout="constrained", squeeze=False)
+    figure, grid = plt.subplots(1, len(panels), figsize=(3.2 * len(panels), 2.8), layout="constrained", squeeze=False)
     for axes, (title, values) in zip(grid.flat, panels.items(), strict=True):
         draw(axes, title, values)
     figure.supxlabel("Answer accuracy, %, with 95% intervals; Math23K unless named")

@@ -9,5 +9,6 @@ per_device_train_batch_size: 32
 learning_rate: 2.0e-4
 hidden_dropout_prob: 0.0
 label_smoothing: 0.0
+word_noise: 0.0
 analogue_dropout: 0.5
 seed: 43
