@@ -34,10 +34,7 @@ def rank(tokenizer: Any, reading: Any, equations: Sequence[tuple[tuple[Any, ...]
     """`equations` come with their probabilities, the likeliest first. Oddities only move probability between rivals."""
     by_value: dict[Fraction, Ranked] = {}
     for equation, probability in equations:
-        try:
-            value = tokenizer.evaluate(equation)
-            float(value)
-        except (ValueError, OverflowError):
+        if (value := tokenizer.value_of(equation)) is None:
             continue
         if (earlier := by_value.get(value)) is None:
             marks = tokenizer.oddities(equation, value, reading.text, reading.quantities)

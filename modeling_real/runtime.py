@@ -12,7 +12,7 @@ from torch import Tensor
 
 from .layers import Live
 from .masks import Z_EQUATION, Z_QUESTION, additive, analogy_mask
-from .precision import convert
+from .precision import choose_precision, convert
 
 CACHE_BYTES = {"cpu": 192 * 2**20, "cuda": 4 * 2**30}
 _TOKENS_A_PASS = {"cpu": 512, "cuda": 2**16}
@@ -63,8 +63,9 @@ class Runtime:
             self._states.clear()
             self._bytes, self._stamp, self._network = 0, None, None
 
-    def network(self, model: Any, precision: str) -> Any:
-        """The model's parts, in `precision`."""
+    def network(self, model: Any) -> Any:
+        """The model's parts, in the precision that suits its device."""
+        precision = choose_precision(model)
         stamp = [(part.data_ptr(), 0 if part.is_inference() else part._version) for part in model.parameters()]
         with self._lock:
             if (precision, stamp) != self._stamp:

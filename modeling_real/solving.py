@@ -9,7 +9,6 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from .decoding import beam_search
-from .precision import choose_precision
 from .ranking import Ranked, evidence, overrule, rank
 from .runtime import pad_rows
 from .transfer import transfer
@@ -60,7 +59,7 @@ def _decode(model: Any, readings: Sequence[Any], recalled: Sequence[Any], beams:
         analogues = [[z.solved for z in recalled[index]] for index in batch]
         weights = [_weights([z.score for z in recalled[index]], model.config.mixture_temperature) for index in batch]
         with _attention_for(model):
-            decoded = beam_search(model, tokens, analogues, weights, beams, choose_precision(model))
+            decoded = beam_search(model, tokens, analogues, weights, beams)
         for index, candidates in zip(batch, decoded, strict=True):
             equations = [(tokenizer.decode_equation(ids, readings[index], copied), p) for ids, p, copied in candidates]
             ranked[index] = rank(tokenizer, readings[index], equations)

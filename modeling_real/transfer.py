@@ -98,10 +98,7 @@ def transfer(tokenizer: Any, analogue: Any, reading: Any) -> Transfer | None:
     if overlap < SIBLING and not constants:
         return None
     carried = tuple(matched.get(symbol, symbol) for symbol in equation)
-    try:
-        value = tokenizer.evaluate(carried)
-        float(value)
-    except (ValueError, OverflowError):
+    if (value := tokenizer.value_of(carried)) is None:
         return None
     plausible = tokenizer.is_plausible(value, reading.text) or carried == equation
     return Transfer(carried, value, overlap, source, tokenizer.evaluate(equation)) if plausible else None

@@ -134,12 +134,12 @@ def _input_tokens(config: Any, tokens: np.ndarray, analogues: Sequence[Any], cop
 
 @torch.inference_mode()
 def beam_search(
-    model: Any, tokens: Tensor, analogues: Sequence[Sequence[Any]], weights: Any, width: int, precision: str
+    model: Any, tokens: Tensor, analogues: Sequence[Sequence[Any]], weights: Any, width: int
 ) -> list[list[Candidate]]:
     """tokens: [problems, length, 6]. The search itself is in numpy: its arrays are too small to gain from torch."""
     config, device, (count, length, _) = model.config, model.device, tokens.shape
     grammar = grammar_of(config.symbol_roles + "c" * config.max_copied)
-    cache = DecoderCache(model.runtime.network(model, precision), tokens.to(device), analogues, weights)
+    cache = DecoderCache(model.runtime.network(model), tokens.to(device), analogues, weights)
     question = tokens.cpu().numpy()
     inputs = _input_tokens(config, question, analogues, cache.copied)
 

@@ -16,7 +16,6 @@ from .decoding import Candidate, beam_search
 from .encoders import configure, read_encoder, transfer
 from .layers import COPY, RealEmbeddings, RealLayer, ReasoningModule
 from .masks import X_EQUATION, Z_EQUATION, additive, analogy_mask, representation_mask
-from .precision import choose_precision
 from .runtime import Runtime
 from .solving import solve
 
@@ -145,7 +144,7 @@ class RealModel(RealCheckpoint, PreTrainedModel):
         tokens = torch.cat([input_ids[..., None], feature_ids], -1).reshape(-1, input_ids.shape[-1], 6)
         analogues = analogues or [[]] * len(tokens)
         width = num_beams or self.config.beam_width
-        return beam_search(self, tokens, analogues, analogue_weights, width, choose_precision(self))
+        return beam_search(self, tokens, analogues, analogue_weights, width)
 
     def solve(self, texts: Sequence[str], **options: Any) -> list[dict[str, Any]]:
         """One result for each text; one that cannot be solved has `"value": None` and an `"error"`.

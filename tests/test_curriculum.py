@@ -80,7 +80,7 @@ def test_a_rewritten_problem_still_states_its_equations_numbers():
 
 def test_every_english_question_states_the_numbers_of_its_equation():
     rng, known = random.Random(0), {1, 2, 3, 4, 7, 10, 12, 24, 60, 100, 1000}
-    for block in english.blocks():
+    for block in all_blocks("english"):
         for index in range(len(block.questions)):
             text, written = english.write_problem(block, index, rng)
             values, equation = read(text, written)

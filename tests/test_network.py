@@ -6,7 +6,7 @@ import torch
 from conftest import make_problems
 from transformers import AutoModel, AutoTokenizer, BertModel
 
-from modeling_real import RealModel, runtime, solving
+from modeling_real import RealModel, runtime
 from modeling_real.masks import additive, analogy_mask, representation_mask
 from modeling_real.training.packing import collate_problems
 from tokenization.equations import fold
@@ -195,9 +195,9 @@ def test_without_the_copy_head_slots_are_still_written(encoder, model):
 @pytest.mark.parametrize(("name", "tolerance"), [("float16", 0.005), ("bfloat16", 0.15)])
 def test_a_fast_path_gives_the_same_answers_and_follows_the_weights(model, monkeypatch, name, tolerance):
     plain, model.config.fast_paths = model.solve(TEXTS[:7], raw=True), True
-    if name != "bfloat16" and solving.choose_precision(model) == "float32":
+    if name != "bfloat16" and runtime.choose_precision(model) == "float32":
         pytest.skip("this processor has no such kernels")
-    monkeypatch.setattr(solving, "choose_precision", lambda _: name)
+    monkeypatch.setattr(runtime, "choose_precision", lambda _: name)
     fast = model.solve(TEXTS[:7], raw=True)
     assert fast != plain and model.dtype == torch.float32
     for ours, theirs in zip(fast, plain, strict=True):

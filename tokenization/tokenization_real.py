@@ -258,6 +258,16 @@ class RealTokenizer(PreTrainedTokenizerFast):
     oddities = staticmethod(oddities)
 
     @staticmethod
+    def value_of(equation: Equation) -> Fraction | None:
+        """None if the equation has no value, or one too large for a result's float."""
+        try:
+            value = evaluate(equation)
+            float(value)
+        except (ValueError, OverflowError):
+            return None
+        return value
+
+    @staticmethod
     def explain(equation: Equation, value: Fraction, reading: Reading) -> dict[str, Any]:
         """The answer, the equation and its steps as people write them, and where each number stands in the text."""
         shown = _shown(reading)

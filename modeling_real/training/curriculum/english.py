@@ -2,16 +2,10 @@
 
 import random
 import re
-from functools import cache
 
-from .language import TEMPLATES, Block, read_blocks
+from .language import Block, all_blocks
 
 _NUMERALS = "two three four five six seven eight nine ten eleven twelve".split()
-
-
-@cache
-def blocks() -> list[Block]:
-    return [block for path in sorted((TEMPLATES / "english").glob("*.txt")) for block in read_blocks(path)]
 
 
 def write_problem(block: Block, index: int, rng: random.Random) -> tuple[str, str]:
@@ -24,5 +18,6 @@ def write_problem(block: Block, index: int, rng: random.Random) -> tuple[str, st
 
 def draw_problems(count: int, seed: int) -> list[tuple[str, str]]:
     """(question, equation), with every question of every block equally likely."""
-    rng, questions = random.Random(seed), [(block, i) for block in blocks() for i in range(len(block.questions))]
+    rng = random.Random(seed)
+    questions = [(block, index) for block in all_blocks("english") for index in range(len(block.questions))]
     return [write_problem(*rng.choice(questions), rng) for _ in range(count)]

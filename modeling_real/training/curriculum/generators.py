@@ -9,7 +9,7 @@ from tokenization.equations import evaluate, to_infix
 from tokenization.quantities import find_quantities
 from tokenization.vocabulary import common_characters
 
-from .language import NO_ANSWER, TEMPLATES, Block, all_blocks, choose, read_blocks
+from .language import NO_ANSWER, all_blocks, choose
 from .wording import NAMES, respell_numbers, retype, reword
 
 Written = tuple[str, str]  # a question and its equation; an empty equation means that it has no answer
@@ -77,11 +77,6 @@ def draw_unanswerable(rng: random.Random) -> tuple[int, Written]:
 
 
 @cache
-def _frames() -> list[Block]:
-    return list(read_blocks(TEMPLATES / "lessons" / "frames.txt"))
-
-
-@cache
 def _characters() -> list[str]:
     return [char for char in common_characters() if char not in _FUNCTION_WORDS]
 
@@ -128,7 +123,7 @@ def _paraphrase(text: str, rng: random.Random) -> str:
 def draw_lesson(rng: random.Random) -> tuple[Written, Written] | None:
     """A solved example with a made-up rule, and a sibling of it that only the example can explain."""
     framed = rng.random() < 0.45
-    block = rng.choice(_frames() if framed else all_blocks())
+    block = rng.choice(all_blocks("lessons") if framed else all_blocks())
     question = rng.choice(block.questions)[0]
     first = second = rng.choice(block.stories or [""])
     if block.stories and rng.random() < (0.7 if framed else 0.25):

@@ -197,5 +197,5 @@ def read_blocks(path: Path) -> Iterator[Block]:
 
 
 @cache
-def all_blocks() -> list[Block]:
-    return [block for path in sorted(TEMPLATES.glob("*.txt")) for block in read_blocks(path)]
+def all_blocks(folder: str = "") -> list[Block]:
+    return [block for path in sorted((TEMPLATES / folder).glob("*.txt")) for block in read_blocks(path)]
