@@ -1,9 +1,11 @@
 import random
 import re
 
+import pytest
 from conftest import make_problems
 
 from modeling_real.training import variations
+from modeling_real.training.alterations import alter
 from modeling_real.training.curriculum import english, generators, language
 from modeling_real.training.curriculum.language import NO_ANSWER, all_blocks, read_blocks
 from tokenization.equation_parser import parse_equation
@@ -44,17 +46,44 @@ def test_every_template_writes_a_problem_that_states_its_variables(monkeypatch):
 
 def test_a_lessons_two_problems_share_one_rule():
     rng, lessons = random.Random(0), []
-    while len(lessons) < 50:
+    while len(lessons) < 150:
         try:
             lessons += filter(None, [generators.draw_lesson(rng)])
         except ValueError:
             continue
-    for lesson in lessons:
-        rules = [
-            ["n" if symbol in values else symbol for symbol in equation]
-            for values, equation in (read(*p) for p in lesson)
-        ]
-        assert rules[0] == rules[1] and "n" in rules[0]
+    turned = 0
+    for (theirs, rule), (ours, equation) in ([read(*problem) for problem in lesson] for lesson in lessons):
+        shapes = [["n" if s in values else s for s in one] for values, one in ((theirs, rule), (ours, equation))]
+        assert "n" in shapes[0]
+        if shapes[0] != shapes[1]:  # a conversion the other way: the example's rule undoes it
+            assert evaluate(tuple(evaluate(equation) if symbol in theirs else symbol for symbol in rule)) in ours
+            turned += 1
+    assert 0 < turned < 30
+
+
+@pytest.mark.parametrize(
+    ("text", "written", "changed"),
+    [
+        ("甲有30个，比乙的3倍多6个，乙有几个？", "(30-6)/3", {"甲有30个，比乙的3倍少6个，乙有几个?": 12}),
+        ("现价90元，比原价降低了10%，原价几元？", "90/(1-10%)", {"现价90元，比原价提高了10%，原价几元?": 900 / 11}),
+        ("甲有30个，乙的个数是甲的3倍，乙有几个？", "30*3", {"甲有30个，甲的个数是乙的3倍，乙有几个?": 10}),
+        (
+            "甲有30个，乙比甲多6个，乙有几个？",
+            "30+6",
+            {"甲有30个，乙比甲少6个，乙有几个?": 24, "甲有30个，甲比乙少6个，乙有几个?": 36},
+        ),
+        (
+            "甲有30个，乙比甲多20%，乙有几个？",
+            "30*(1+20%)",
+            {"甲有30个，乙比甲少20%，乙有几个?": 24, "甲有30个，甲比乙多20%，乙有几个?": 25},
+        ),
+        ("桌子85元，椅子35元，差几元？", "85-35", {"椅子35元，桌子85元，差几元?": 50}),
+        ("降价20%，便宜9元，原价几元？", "9/20%", {}),
+    ],
+)
+def test_an_altered_problem_has_the_answer_of_its_new_words(text, written, changed):
+    drawn = filter(None, (alter(text, written, random.Random(seed)) for seed in range(12)))
+    assert {new[0]: float(evaluate(read(*new)[1])) for new in drawn} == pytest.approx(changed)
 
 
 def test_a_reversed_problem_asks_for_a_number_it_no_longer_states():

@@ -21,6 +21,8 @@ from modeling_real.training.prepared import Prepared
 from modeling_real.training.problems import Problem
 from modeling_real.training.real_task import RealSettings, RealTask, run
 from modeling_real.training.scoring import summarise
+from tokenization.symbols import FIRST_OPERATOR
+from tokenization.tokenization_real import COPY, ID
 
 ROOT = Path(__file__).parent.parent
 BAD_ROWS = [
@@ -87,16 +89,16 @@ def test_no_problem_recalls_itself_or_a_validation_row(common):
         assert sorted(rows) == list(range(126)) and (analogues[:, 0] != rows).all() and (analogues >= 0).mean() > 0.7
 
 
-@pytest.mark.parametrize("optimizer", ["adamw", "soap"])
-def test_resuming_equals_an_unbroken_run(common, tmp_path, monkeypatch, optimizer):
+@pytest.mark.parametrize(("optimizer", "focus", "stop"), [("adamw", 0, 20), ("soap", 1, 16), ("soap", 1, 20)])
+def test_resuming_equals_an_unbroken_run(common, tmp_path, monkeypatch, optimizer, focus, stop):
     values = common | {"max_train_steps": 17, "checkpointing_minutes": 0, "average_decay": 0.9, "word_noise": 0.1}
-    values |= {"gradient_accumulation_steps": 2, "optimizer": optimizer}
+    values |= {"gradient_accumulation_steps": 2, "optimizer": optimizer, "focus": focus}
     run(RealSettings(**values, output_dir=str(tmp_path / "whole")))
     collate, calls = RealTask.collate, []
 
     def failing(*args):
         calls.append(None)
-        if len(calls) == 20:
+        if len(calls) == stop:
             raise KeyboardInterrupt
         return collate(*args)
 
@@ -105,15 +107,45 @@ def test_resuming_equals_an_unbroken_run(common, tmp_path, monkeypatch, optimize
         run(RealSettings(**values, output_dir=str(tmp_path / "broken")))
     if optimizer == "adamw":  # as 0.1 wrote it
         progress = json.loads((path := tmp_path / "broken" / "training_state" / "progress.json").read_text())
-        del progress["settings"]["optimizer"]
+        del progress["settings"]["optimizer"], progress["settings"]["focus"]
         path.write_text(json.dumps(progress))
         with pytest.raises(FileExistsError, match="another optimizer"):
             run(RealSettings(**values | {"optimizer": "soap"}, output_dir=str(tmp_path / "broken")))
     with pytest.raises(FileExistsError, match="another seed"):
         run(RealSettings(**values, seed=1, output_dir=str(tmp_path / "broken")))
     run(RealSettings(**values, output_dir=str(tmp_path / "broken")))
-    assert len(calls) == 20 + 2 * (17 - 9)
+    assert len(calls) == stop + 2 * (17 - (stop - 1) // 2)
     torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), rtol=0, atol=0)
+
+
+def test_focus_draws_the_problems_that_were_wrong(common, trained):
+    settings = RealSettings(
+        **common | {"model_name_or_path": trained[0].output_dir}, focus=1, mixture={"problems": 600}
+    )
+    task = RealTask(data := Prepared(Path(common["prepared_dir"]), settings), settings)
+    for start in data.starts[2, :10]:  # ten labels are spoiled: + and - change places, and so on
+        data.tokens[start + 1, [ID, COPY]] = FIRST_OPERATOR + (data.tokens[start + 1, ID] - FIRST_OPERATOR + 1) % 4
+
+    def share(epoch):
+        return np.mean(np.concatenate([batch[0] for batch in task.plan(epoch)]) < 10)
+
+    before = share(1)
+    for batch in task.plan(0):
+        task.model(**task.collate(batch, None))
+    assert share(1) == before < 0.12
+    task.end_epoch()
+    assert share(1) > 0.25
+
+
+def test_word_tokens_shorten_texts_and_outlast_fine_tuning(common, trained, tmp_path):
+    text, name = "有50人去划船，每条船坐6人，至少要几条船？", trained[0].output_dir
+    lengths = [len(RealModel.from_pretrained(name).tokenizer.read(text).tokens)]
+    for words in (40, 0):
+        changes = {"model_name_or_path": name, "prepared_dir": None, "learning_rate": 2e-3, "word_tokens": words}
+        name = str(tmp_path / str(words))
+        run(RealSettings(**common | changes, num_train_epochs=6 if words else 1, eval_every_epochs=6, output_dir=name))
+        lengths.append(len((model := RealModel.from_pretrained(name)).tokenizer.read(text).tokens))
+    assert lengths[0] > lengths[1] == lengths[2] and model.solve([text])[0]["value"] == 9
 
 
 def test_two_processes_take_the_step_of_one_and_need_no_datasets(common, tmp_path):

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import Any
 
-from tokenizers import AddedToken, Tokenizer
+from tokenizers import AddedToken, Tokenizer, models, trainers
 
 from .equation_parser import parse_equation
 from .quantities import clean_text, find_quantities
@@ -18,6 +18,7 @@ from .tokenization_real import RealTokenizer
 
 MAX_VOCABULARY = 2**16
 _SCHOOL_CONSTANTS = [*map(Fraction, [*range(13), 24, 60, 100, 1000]), Fraction("3.14")]
+_COHESION = 0.08  # the least share of its rarer character's uses that a word accounts for
 _HAN = re.compile("[\u4e00-\u9fff]")
 
 
@@ -60,12 +61,31 @@ def _constants(problems: Iterable[tuple[str, str]], known: list[Fraction], most:
     return [*known, *(value for value, count in counts.most_common() if count > 1 and value not in known)][:most]
 
 
+def frequent_words(texts: Sequence[str], count: int) -> list[str]:
+    """Pairs of Chinese characters that belong together, and that reading from the left does not mistake."""
+    runs = re.findall("[\u4e00-\u9fff]+", re.sub("[两五六七八九十的了是每倍]", " ", " ".join(texts)))
+    characters, merger = Counter("".join(runs)), Tokenizer(models.BPE())
+    trainer = trainers.BpeTrainer(vocab_size=len(characters) + 3 * count, max_token_length=3, show_progress=False)
+    merger.train_from_iterator(runs, trainer)
+    merged = Counter(token for run in merger.encode_batch(runs) for token in run.tokens if len(token) == 2)
+    words = [word for word in sorted(merged) if merged[word] >= _COHESION * min(characters[char] for char in word)]
+    read = Counter(re.findall("|".join(words) or "$^", " ".join(runs)))  # 有多 would split 有多少 wrongly
+    return sorted((word for word in words if merged[word] >= 0.7 * read[word]), key=lambda word: -merged[word])[:count]
+
+
 def build_tokenizer(
-    base: Any, problems: Sequence[tuple[str, str]], prune: bool = False, normalise_equations: bool = True
+    base: Any,
+    problems: Sequence[tuple[str, str]],
+    prune: bool = False,
+    normalise_equations: bool = True,
+    word_tokens: int = 0,
+    fill_constants: bool = True,
 ) -> RealTokenizer:
     """`base` is an encoder's tokenizer, or a `RealTokenizer` whose ids all stay; `problems` are (question, equation).
 
     `prune` keeps only the word pieces of the problems and of common Chinese, which is most of a small model's size.
+    `word_tokens` Chinese words become one token each, which shortens every text. `fill_constants` lets an extended
+    tokenizer take the ids that were left free.
     """
     texts = [clean_text(question).lower() for question, _ in problems]
     chinese = 2 * sum(bool(_HAN.search(text)) for text in texts) > len(texts)
@@ -81,6 +101,7 @@ def build_tokenizer(
     if not isinstance(spec["model"]["vocab"], dict):
         raise ValueError(f"the encoder's tokenizer is {spec['model']['type']}; WordPiece and BPE are supported")
     pieces = sorted(spec["model"]["vocab"], key=spec["model"]["vocab"].__getitem__)
+    whole = [token for token in base.get_added_vocab() if _HAN.match(token)] if extending else []
     if spec["model"]["type"] == "WordPiece":
         if (prune or len(pieces) > MAX_VOCABULARY // 2) and not extending:
             words = [re.sub("[0-9]+", " ", text) for text in texts]
@@ -92,15 +113,18 @@ def build_tokenizer(
             ]
         seen = Counter(char for text in texts for char in text if not char.isascii() and char.isprintable())
         pieces += sorted(char for char, count in seen.items() if count > 1 or _HAN.match(char))
+        whole += frequent_words(texts, word_tokens) if word_tokens and chinese and not whole else []
+        pieces += whole
         spec["model"]["unk_token"] = "[UNK]"
     spec["model"]["vocab"] = {piece: index for index, piece in enumerate(dict.fromkeys([*symbol_tokens(), *pieces]))}
     if len(spec["model"]["vocab"]) > MAX_VOCABULARY:
         raise ValueError(f"the encoder's vocabulary has more than {MAX_VOCABULARY} entries")
     backend = Tokenizer.from_str(json.dumps(spec))
-    backend.add_tokens([AddedToken(token, normalized=False) for token in SLOT_TOKENS])
+    backend.add_tokens([AddedToken(token, normalized=False) for token in (*SLOT_TOKENS, *whole)])
 
     # A new model leaves room for the constants of those who fine-tune it.
-    known, most = (base.constant_values, MAX_CONSTANTS) if extending else (_SCHOOL_CONSTANTS, MAX_CONSTANTS * 5 // 8)
+    known = base.constant_values if extending else _SCHOOL_CONSTANTS
+    most = MAX_CONSTANTS if extending and fill_constants else max(len(known), MAX_CONSTANTS * 5 // 8)
     return RealTokenizer(
         tokenizer_object=backend,
         language="zh" if chinese else "en",

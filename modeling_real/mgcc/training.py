@@ -86,6 +86,9 @@ class FinQATask:
             for start in range(0, count, size - drills)
         ]
 
+    def end_epoch(self) -> None:
+        """Every plan depends on its epoch alone."""
+
     def collate(self, batch: Batch, rng: np.random.Generator) -> dict[str, torch.Tensor]:
         draws = random.Random(int(rng.integers(2**62)))
         examples, drilled, pages = ([self.examples[index] for index in part] for part in batch)

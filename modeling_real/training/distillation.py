@@ -53,4 +53,5 @@ class Distiller(nn.Module):
             states.append(
                 self.state_loss(projected, wanted.hidden_states[match], real if own < len(self.matches) else taught)
             )
-        return RealOutput(loss=LABELS * given.loss + DISTRIBUTIONS * divergence + STATES * torch.stack(states).mean())
+        loss = LABELS * given.loss + DISTRIBUTIONS * divergence + STATES * torch.stack(states).mean()
+        return RealOutput(loss=loss, probabilities=given.probabilities)

@@ -6,11 +6,12 @@ a resumed run, or one spread over more processes, takes the same steps.
 
 import copy
 import dataclasses
+import itertools
 import json
 import os
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -29,6 +30,7 @@ from .soap import Soap
 STATE = "training_state"
 RESULTS = "training_results.json"
 _BETAS = (0.9, 0.98)
+_ONCE_FIXED = {"optimizer": "adamw", "focus": 0.0}  # the states of earlier releases do not name these
 # These may differ when a run resumes.
 _FREE = {
     "output_dir", "overwrite_output_dir", "data_dir", "checkpointing_minutes", "dataloader_num_workers", "report_to",
@@ -42,7 +44,10 @@ class Task(Protocol):
     model: Any
 
     def plan(self, epoch: int) -> Sequence[Any]:
-        """The batches of an epoch, in any form `collate` takes; the same on every call."""
+        """The batches of an epoch, in any form `collate` takes. They may depend on the epochs that have ended."""
+
+    def end_epoch(self) -> None:
+        """What this changes must be part of `model`'s state."""
 
     def collate(self, batch: Any, rng: np.random.Generator) -> dict[str, torch.Tensor]: ...
 
@@ -53,11 +58,14 @@ class Task(Protocol):
 
 
 class _Batches(Dataset[dict[str, torch.Tensor]]):
-    def __init__(self, task: Task, batches: Sequence[Any], seed: int) -> None:
-        self.task, self.batches, self.seed = task, batches, seed
+    """An epoch's batches, by their index in the run. They start again if the epoch has room for more."""
+
+    def __init__(self, task: Task, epoch: int, first: int, seed: int) -> None:
+        self.task, self.batches, self.first, self.seed = task, task.plan(epoch), first, seed
 
     def __getitem__(self, index: int) -> dict[str, torch.Tensor]:
-        return self.task.collate(self.batches[index], np.random.default_rng([self.seed, index]))
+        batch = self.batches[(index - self.first) % len(self.batches)]
+        return self.task.collate(batch, np.random.default_rng([self.seed, index]))
 
 
 def is_finished(output_dir: str | Path) -> bool:
@@ -75,7 +83,8 @@ def check_output_dir(settings: Settings) -> None:
     if progress.exists():
         saved = json.loads(progress.read_text())
         check_format(saved["format_version"], f"the training state in {output}")
-        now, then = dataclasses.asdict(settings), {"optimizer": "adamw"} | saved["settings"]  # 0.1 had no other
+        now, then = dataclasses.asdict(settings), saved["settings"]
+        then = {key: value for key, value in _ONCE_FIXED.items() if key in now} | then
         if changed := [key for key, value in then.items() if key not in _FREE and now.get(key) != value]:
             raise FileExistsError(
                 f"{output} holds an unfinished run with another {', '.join(changed)}: repeat its settings to resume "
@@ -115,6 +124,7 @@ class _Run:
         self.task, self.settings, self.on_best = task, settings, on_best
         self.accelerator = make_accelerator(settings)
         self.output = Path(settings.output_dir)
+        self.per_step = self.accelerator.num_processes * settings.gradient_accumulation_steps
         self.model = task.model.to(self.accelerator.device)
         self.average = copy.deepcopy(self.model).requires_grad_(False) if settings.average_decay else self.model
         self.weights = [weight for weight in self.model.parameters() if weight.requires_grad]
@@ -187,40 +197,46 @@ class _Run:
             self.model.train()
         self.accelerator.wait_for_everyone()
 
-    def schedule(self) -> tuple[list[Any], dict[int, int]]:
-        """All batches of the run, and for each step that is followed by a validation, its epoch."""
-        settings, batches, ends = self.settings, list[Any](), dict[int, int]()
-        per_step = self.accelerator.num_processes * settings.gradient_accumulation_steps
-        epoch, limit = 0, settings.max_train_steps
-        while len(batches) < limit * per_step if limit else epoch < settings.num_train_epochs:
-            if not (planned := list(self.task.plan(epoch))):
+    def schedule(self) -> list[int]:
+        """The step at which each epoch ends, by its plan before any training."""
+        settings, ends = self.settings, [0]
+        limit = settings.max_train_steps
+        while ends[-1] < limit if limit else len(ends) <= settings.num_train_epochs:
+            if not (planned := len(self.task.plan(len(ends) - 1))):
                 raise ValueError("there is nothing to train on")
-            batches += planned + (planned * per_step)[: -len(planned) % per_step]
-            epoch += 1
-            if epoch % settings.eval_every_epochs == 0:
-                ends[len(batches) // per_step] = epoch
-        total = limit or len(batches) // per_step
-        return batches, {step: number for step, number in ends.items() if step < total} | {total: epoch}
+            ends.append(ends[-1] - (-planned // self.per_step))
+        return [*ends[1:-1], limit or ends[-1]]
+
+    def batches(self, ends: list[int]) -> Iterator[tuple[int, dict[str, torch.Tensor]]]:
+        """This process's batches from the current step on, each with its index in the run."""
+        accelerator, per_step = self.accelerator, self.per_step
+        for epoch, (first, end) in enumerate(itertools.pairwise([0, *ends])):
+            if (step := self.progress["step"]) >= end:
+                continue
+            if epoch and step == first:
+                self.task.end_epoch()
+            indices = range(step * per_step + accelerator.process_index, end * per_step, accelerator.num_processes)
+            loader = DataLoader(
+                _Batches(self.task, epoch, first * per_step, self.settings.seed),
+                batch_size=None,
+                sampler=indices,
+                num_workers=self.settings.dataloader_num_workers,
+                pin_memory=accelerator.device.type == "cuda",
+            )
+            yield from zip(indices, loader, strict=True)
 
     def fit(self) -> dict[str, Any]:
-        settings, accelerator = self.settings, self.accelerator
-        batches, validations = self.schedule()
-        total, accumulate, processes = max(validations), settings.gradient_accumulation_steps, accelerator.num_processes
-        per_step = processes * accumulate
+        settings, accelerator, ends = self.settings, self.accelerator, self.schedule()
+        total, accumulate, processes = ends[-1], settings.gradient_accumulation_steps, accelerator.num_processes
+        validations = {
+            end: epoch for epoch, end in enumerate(ends, 1) if epoch % settings.eval_every_epochs == 0 or end == total
+        }
         if settings.overwrite_output_dir or not (self.output / STATE).exists():
             accelerator.wait_for_everyone()
             self.save_state()  # marks the folder as this run's
             (self.output / RESULTS).unlink(missing_ok=True)
         else:
             self.load_state()
-        indices = range(self.progress["step"] * per_step + accelerator.process_index, total * per_step, processes)
-        loader = DataLoader(
-            _Batches(self.task, batches, settings.seed),
-            batch_size=None,
-            sampler=indices,
-            num_workers=settings.dataloader_num_workers,
-            pin_memory=accelerator.device.type == "cuda",
-        )
         accelerator.init_trackers("real4mwp", {k: v for k, v in dataclasses.asdict(settings).items() if v is not None})
         bar = tqdm(total=total, initial=self.progress["step"], disable=not accelerator.is_main_process, unit="step")
         saved_at = clock = time.monotonic()
@@ -228,7 +244,7 @@ class _Run:
         on_cpu = accelerator.device.type == "cpu"
         generator = torch.default_generator if on_cpu else torch.get_device_module(accelerator.device)
         self.model.train()
-        for index, batch in zip(indices, loader, strict=True):
+        for index, batch in self.batches(ends):
             generator.manual_seed(settings.seed * 1_000_003 + index)  # dropout
             last = index // processes % accumulate == accumulate - 1
             with accelerator.no_sync(self.wrapped) if not last else torch.enable_grad():

@@ -23,6 +23,7 @@ from ..memory import Entry, Memory
 from ..retriever import Retriever
 from ..storage import FORMAT_VERSION, atomic_folder
 from . import variations
+from .alterations import alter
 from .augmentation import augment
 from .curriculum import generators
 from .problems import Problem, copy_key, hold_out, load_split, load_training_rows, without_copies
@@ -41,7 +42,9 @@ SOURCES = (
     "unanswerable",
     "lessons",
     "examples",
+    "altered",
 )
+_GENERATED = [source for source in SOURCES if source not in ("problems", "starter", "examples")]
 # What the prepared data depends on.
 DATA_SETTINGS = ("dataset", "train_file", "validation_file", "fold", "normalise_equations")
 _ROWS_A_JOB = 2000
@@ -74,30 +77,35 @@ def _usable(problems: Sequence[Problem], tokenizer: RealTokenizer, skipped: list
     return kept
 
 
-def _write(source: str, bank: Sequence[Row], templates: bool, rng: random.Random) -> list[Row]:
-    """One generated row; or a lesson's two; or none, if this draw did not work out."""
+def _write(source: str, bank: Sequence[Row], templates: bool, rng: random.Random) -> tuple[int, list[Row]]:
+    """The kind, which the rows of one problem or question share; and one row, a lesson's two, or none this time."""
     if source == "lessons":
         lesson = generators.draw_lesson(rng)
-        return [("examples", _NO_GROUP, *lesson[0]), ("lessons", _NO_GROUP, *lesson[1])] if lesson else []
+        return 0, [("examples", _NO_GROUP, *lesson[0]), ("lessons", _NO_GROUP, *lesson[1])] if lesson else []
     written: Any
-    if source in ("curriculum", "unanswerable") or (source != "rewritten" and templates and rng.random() < 0.3):
-        block, written = generators.draw_unanswerable(rng) if source == "unanswerable" else generators.draw_problem(rng)
-        # Mostly it may not recall its own template: a problem in use never has so close an analogue.
-        group = -2 - block if rng.random() < 0.7 else _NO_GROUP
-        rewrite = False
+    if source == "unanswerable":
+        kind, (block, written) = 0, generators.draw_unanswerable(rng)
+    elif source == "curriculum" or (source in ("reversed", "distorted") and templates and rng.random() < 0.3):
+        position, written = generators.draw_problem(rng)
+        kind, block = -1 - position, generators.questions()[position][0]
     else:
-        _, group, *written = rng.choice(bank)
-        rewrite = source == "rewritten" or rng.random() < 0.5
-    if source == "reversed" and not (written := variations.reverse(written[0], written[1], rng)):
-        return []
-    if rewrite:
+        block, (_, kind, *written) = None, rng.choice(bank)
+    # Mostly it may not recall its own template: a problem in use never has so close an analogue.
+    group = kind if block is None else -2 - block if rng.random() < 0.7 else _NO_GROUP
+    if source == "altered":
+        written = alter(written[0], written[1], rng)
+    if written and source == "reversed":
+        written = variations.reverse(written[0], written[1], rng)
+    if not written:
+        return kind, []
+    if block is None and (source == "rewritten" or rng.random() < 0.5):
         written = variations.rewrite(written[0], written[1], rng)
     if source == "distorted":
         written = variations.distort(written[0], written[1], rng)
-    return [(source, group, written[0], written[1])]
+    return kind, [(source, group, written[0], written[1])]
 
 
-def _encode(rows: Sequence[Row], tokenizer: RealTokenizer) -> list[dict[str, Any]]:
+def _encode(kind: int, rows: Sequence[Row], tokenizer: RealTokenizer) -> list[dict[str, Any]]:
     """Each row's question, and its equation as a target and as an analogue. A lesson copies from the row before."""
     encoded, copied = [], tuple[Any, ...]()
     for source, group, question, written in rows:
@@ -112,7 +120,8 @@ def _encode(rows: Sequence[Row], tokenizer: RealTokenizer) -> list[dict[str, Any
             target[1, [ID, COPY]] = NO_ANSWER
         copied = solved.copied
         parts = {"question_tokens": solved.question, "target_tokens": target, "analogue_tokens": solved.equation}
-        about = {"source": SOURCES.index(source), "group": group, "question": question, "equation": written}
+        about: dict[str, Any] = {"source": SOURCES.index(source), "group": group, "kind": kind}
+        about |= {"question": question, "equation": written}
         encoded.append(about | {name: tokens.astype(np.uint16).tobytes() for name, tokens in parts.items()})
     return encoded
 
@@ -121,10 +130,10 @@ def _run_job(job: dict[str, list[Any]], given: Sequence[Row], bank: Sequence[Row
     (source,), (start,), (count,) = job["job"], job["start"], job["count"]
     rng, rows = random.Random(f"{seed} {source} {start}"), []
     if source == "given":
-        rows = [row for one in given[start : start + count] for row in _encode([one], tokenizer)]
+        rows = [row for one in given[start : start + count] for row in _encode(one[1], [one], tokenizer)]
     for _ in range(0 if rows else 50 * count):
         try:
-            rows += _encode(_write(source, bank, len(given) > len(bank), rng), tokenizer)
+            rows += _encode(*_write(source, bank, len(given) > len(bank), rng), tokenizer)
         except ValueError:  # such as a division by zero among the drawn numbers
             continue
         if len(rows) >= count * (1 + (source == "lessons")):
@@ -159,8 +168,8 @@ def prepare(settings: RealSettings, folder: Path) -> None:
     import datasets
 
     generate, skipped = settings.generate or {}, list[str]()
-    if unknown := generate.keys() - set(SOURCES[2:-1]):
-        raise ValueError(f"cannot generate {', '.join(sorted(unknown))}; the sources are {', '.join(SOURCES[2:-1])}")
+    if unknown := generate.keys() - set(_GENERATED):
+        raise ValueError(f"cannot generate {', '.join(sorted(unknown))}; the sources are {', '.join(_GENERATED)}")
     train, validation = _load(settings, skipped)
     name = settings.model_name_or_path
     earlier = AutoModel.from_pretrained(name) if AutoConfig.from_pretrained(name).model_type == "real" else None
@@ -170,7 +179,10 @@ def prepare(settings: RealSettings, folder: Path) -> None:
 
     texts = [(problem.question, problem.equation) for problem in train] + [row[2:] for row in starter if not inherited]
     base = earlier.tokenizer if earlier else AutoTokenizer.from_pretrained(name)
-    tokenizer = build_tokenizer(base, texts, settings.prune_vocabulary, settings.normalise_equations)
+    fill = bool(earlier) and "curriculum" not in generate  # a model for everyone leaves room for its users' constants
+    tokenizer = build_tokenizer(
+        base, texts, settings.prune_vocabulary, settings.normalise_equations, settings.word_tokens, fill
+    )
     train = _usable(train, tokenizer, skipped)
     for cause in skipped:
         logger.warning("not trained on: %s", cause)

@@ -35,6 +35,7 @@ class Prepared:
 
         table = pa.ipc.open_file(pa.memory_map(str(folder / "rows.arrow"))).read_all()
         self.source = table["source"].to_numpy()
+        self.kinds = table["kind" if "kind" in table.column_names else "group"].to_numpy()  # 0.2 wrote no kinds
         self.rows = {name: np.flatnonzero(self.source == index) for index, name in enumerate(SOURCES)}
 
         def matrix(name: str) -> np.ndarray:
@@ -70,13 +71,20 @@ class Prepared:
             )
         return self.settings.mixture
 
-    def draw(self, epoch: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """An epoch's rows, shuffled; their analogues' rows [rows, K], -1 for none; and those analogues' weights."""
+    def draw(self, epoch: int, chances: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """An epoch's rows, shuffled; their analogues' rows [rows, K], -1 for none; and those analogues' weights.
+
+        Each source's rows take turns, or are drawn by their `chances`.
+        """
         settings, rng, drawn = self.settings, np.random.default_rng([self.settings.seed, epoch]), []
         for name, count in self.mixture().items():
             if count and (name != "distorted" or settings.teacher) and (name != "lessons" or settings.use_memory):
-                order = np.random.default_rng(settings.seed).permutation(self.rows[name])
-                drawn.append(order[np.arange(epoch * count, (epoch + 1) * count) % len(order)])
+                own = self.rows[name]
+                if chances is None:
+                    order = np.random.default_rng(settings.seed).permutation(own)
+                    drawn.append(order[np.arange(epoch * count, (epoch + 1) * count) % len(order)])
+                else:
+                    drawn.append(rng.choice(own, count, 2 * count > len(own), chances[own] / chances[own].sum()))
         rows = rng.permutation(np.concatenate(drawn))
         k, chance = settings.train_top_k, rng.random((4, len(rows), 1))
 

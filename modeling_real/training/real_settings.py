@@ -19,11 +19,13 @@ class RealSettings(Settings):
         None, "word2vec, trained, or a SentenceTransformer (default: word2vec, or the checkpoint's)"
     )
     prune_vocabulary: bool = flag(False, "keep only the word pieces of the data and of common Chinese")
+    word_tokens: int = flag(0, "make this many frequent Chinese words one token each: shorter texts, faster steps")
     normalise_equations: bool = flag(True, "operands in text order, and a+b-b cancelled")
     generate: dict[str, int] | None = flag(
-        None, "rows to write of: rewritten, reversed, distorted, curriculum, lessons, unanswerable"
+        None, "rows to write of: rewritten, altered, reversed, distorted, curriculum, lessons, unanswerable"
     )
     mixture: dict[str, int] | None = flag(None, "rows of each source in an epoch (default: each row once)")
+    focus: float = flag(0.0, "within a source, draw a kind of row by its error rate to this power; 0 draws evenly")
 
     num_hidden_layers: int | None = flag(None, "cut the encoder down to this many layers")
     num_representation_layers: int | None = flag(None, "how many of them are the representation module (default: half)")

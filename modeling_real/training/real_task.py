@@ -14,6 +14,7 @@ from ..memory import Memory
 from ..modeling_real import RealModel
 from . import packing
 from .distillation import Distiller
+from .focus import Focus
 from .loop import STATE, check_output_dir, make_accelerator, train
 from .preparation import SOURCES, prepare
 from .prepared import Prepared
@@ -27,6 +28,10 @@ _CONFIG = (
 )  # fmt: skip
 
 
+def _real(model: Any) -> Any:
+    return next(module for module in model.modules() if isinstance(module, RealModel))
+
+
 class RealTask:
     def __init__(self, data: Prepared, settings: RealSettings) -> None:
         self.data, self.settings = data, settings
@@ -35,6 +40,8 @@ class RealTask:
         real = RealModel.from_encoder(settings.teacher or settings.model_name_or_path, data.tokenizer, **config)
         teacher = RealModel.from_pretrained(settings.teacher) if settings.teacher else None
         self.model: Any = Distiller(real, teacher, settings.torch_compile) if teacher else real
+        if settings.focus:
+            self.model = Focus(self.model, data.source, data.kinds)
         for network in filter(None, (real, teacher)) if settings.torch_compile else ():
             for module in (network.embeddings, *network.representation, *network.analogy):
                 module.compile(dynamic=False)
@@ -56,8 +63,15 @@ class RealTask:
         lengths[..., 3] -= 1
         return starts, lengths
 
+    def end_epoch(self) -> None:
+        if self.settings.focus:
+            self.model.settle()
+
     def plan(self, epoch: int) -> list[tuple[np.ndarray, ...]]:
-        rows, analogues, weights = self.data.draw(epoch)
+        chances = None
+        if self.settings.focus:  # a long equation is wrong more often, and also weighs more in the loss
+            chances = self.model.difficulty() ** self.settings.focus / self.data.lengths[2] ** 0.5
+        rows, analogues, weights = self.data.draw(epoch, chances)
         analogues[packing.cost(self._spans(rows, analogues)[1]) > self.length // self.settings.train_top_k] = -1
         batches = packing.pack(packing.cost(self._spans(rows, analogues)[1]).sum(-1), self.rows, self.length)
         return [(rows[items], analogues[items], weights[items], places) for items, places in batches]
@@ -81,6 +95,8 @@ class RealTask:
         if self.settings.teacher:
             # No equation stands first in a row, so index 0 is padding.
             inputs["taught"] = (inputs["equation_index"] > 0).float()
+        if self.settings.focus:
+            inputs["kinds"] = torch.from_numpy(self.model.kinds[rows].repeat(k))
         if self.settings.word_noise:
             ids = inputs["input_ids"].numpy().reshape(-1)
             words = np.flatnonzero(ids >= NUM_SYMBOLS)
@@ -90,12 +106,12 @@ class RealTask:
         return inputs
 
     def evaluate(self, model: Any) -> dict[str, float]:
-        real = getattr(model, "student", model)
+        real = _real(model)
         return {"accuracy": score(real, self.data.validation, memory=self.data.memories["memory"])["accuracy"]}
 
     def save(self, model: Any, folder: Path) -> None:
         """The memory is the problems trained on. A starter memory replaces a data set's, and joins a user's own."""
-        real, memories = getattr(model, "student", model), self.data.memories
+        real, memories = _real(model), self.data.memories
         real.memory = memories.get("starter", memories["memory"])
         if "starter" in memories and self.data.about["settings"]["train_file"]:
             entries = memories["starter"].entries + memories["memory"].entries

@@ -17,7 +17,7 @@ _ENGLISH_NAMES = (
     "Adam Alyssa Amy Ben Benny Dan Emily Fred Jason Jessica Joan John Keith Mary Melanie Mike Nancy Paul Sally Sam "
     "Sandy Sara Sarah Tim Tom"
 ).split()
-_CLAUSE = re.compile("[^，。；;?]+")
+CLAUSE = re.compile("[^，。；;?]+")
 _ASKS = re.compile("百分之几|几分之几|多少(?!少)|几")
 _LEANS_BACK = re.compile("比|是|占|相当|又|再|还|其中|正好|恰好|刚好|也|就|可|则|而|但|且|并|它|这|那|才|共|一共")
 _OPPOSITES = [
@@ -31,7 +31,7 @@ _OPPOSITES = [
 ]
 
 
-def _write(equation: Equation, quantities: list[Quantity]) -> str:
+def write(equation: Equation, quantities: list[Quantity]) -> str:
     return to_infix(equation, {quantity.value: quantity.text for quantity in quantities})
 
 
@@ -51,7 +51,7 @@ def renumber(text: str, written: str, rng: random.Random, above: int = 12) -> Wr
     for quantity in reversed(quantities):
         if new[quantity.value] != quantity.value:
             text = text[: quantity.start] + format_number(new[quantity.value]) + text[quantity.end :]
-    return text, _write(changed, find_quantities(text))
+    return text, write(changed, find_quantities(text))
 
 
 def rewrite(text: str, written: str, rng: random.Random) -> Written:
@@ -67,7 +67,7 @@ def rewrite(text: str, written: str, rng: random.Random) -> Written:
 def reverse(text: str, written: str, rng: random.Random) -> Written | None:
     """State the answer and ask for one of the given numbers instead, where the clauses allow it."""
     text = clean_text(text)
-    quantities, clauses = find_quantities(text), list(_CLAUSE.finditer(text))
+    quantities, clauses = find_quantities(text), list(CLAUSE.finditer(text))
     equation, asks = parse_equation(written, quantities), list(_ASKS.finditer(text))
     answer, values = evaluate(equation), [quantity.value for quantity in quantities]
     if len(asks) != 1 or asks[0].start() < clauses[-1].start() or answer <= 0 or answer in (1, *values):
@@ -101,13 +101,13 @@ def reverse(text: str, written: str, rng: random.Random) -> Written | None:
     question = re.sub("^(如果|若|已知)", "", before) + word + after
     text = "，".join([*parts, statement]) + rng.choice("，。") + question + "？"
     side = tuple(UNKNOWN if symbol == hidden.value else symbol for symbol in equation)
-    return text, _write(isolate(side, (answer,)), find_quantities(text))
+    return text, write(isolate(side, (answer,)), find_quantities(text))
 
 
 def distort(text: str, written: str, rng: random.Random) -> Written:
     """Change what a problem means. Its old equation is then only a prefix to ask a teacher's opinion at."""
     for _ in range(rng.randint(1, 2)):
-        chance, clauses, words = rng.random(), _CLAUSE.findall(clean_text(text)), re.findall("[\u4e00-\u9fff]{2}", text)
+        chance, clauses, words = rng.random(), CLAUSE.findall(clean_text(text)), re.findall("[\u4e00-\u9fff]{2}", text)
         if chance < 0.5 and (found := [(m, new) for old, new in _OPPOSITES for m in re.finditer(old, text)]):
             match, new = rng.choice(found)
             text = text[: match.start()] + new + text[match.end() :]

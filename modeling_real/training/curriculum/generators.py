@@ -5,6 +5,7 @@ import re
 from fractions import Fraction
 from functools import cache
 
+from tokenization.equation_parser import UNKNOWN, isolate
 from tokenization.equations import evaluate, to_infix
 from tokenization.quantities import find_quantities
 from tokenization.vocabulary import common_characters
@@ -18,6 +19,7 @@ _FILLERS = (
     "的 了 是 为 有 它 他 它的 大约 约 应 要 能 可以 一个 一台 一位 一辆 这个 某 另一个 已知 如果 那么 现在 今天 "
     "上周 一共 总共 在 从 把 请问 结果 达到 测得 爸爸 妈妈 同学 师傅 家里 学校 ， ，"
 ).split()
+_UNITS = "米 千米 厘米 千克 克 升 毫升 元 小时 分钟 平方米 吨 天 个".split()
 
 
 @cache
@@ -32,8 +34,8 @@ def _typed(text: str, rng: random.Random) -> str:
 
 
 def draw_problem(rng: random.Random) -> tuple[int, Written]:
-    """A problem, and the number of its block."""
-    block, question = rng.choice(questions())
+    """A problem, and its position in `questions()`."""
+    block, question = questions()[position := rng.randrange(len(questions()))]
     story, asked, equation = all_blocks()[block].write(question, rng)
     if rng.random() < 0.15:  # a fact from another story, if it shares no word or unit with this one
         other, question = rng.choice(questions())
@@ -42,7 +44,7 @@ def draw_problem(rng: random.Random) -> tuple[int, Written]:
             story = rng.choice(
                 [f"{fact}。{story}", f"{fact}，{story}", story + fact + "。" if story[-1:] == "。" else story]
             )
-    return block, (_typed(respell_numbers(story + asked, rng), rng), equation)
+    return position, (_typed(respell_numbers(story + asked, rng), rng), equation)
 
 
 def starter_problem(position: int, rng: random.Random) -> tuple[int, Written]:
@@ -131,8 +133,13 @@ def draw_lesson(rng: random.Random) -> tuple[Written, Written] | None:
     example = block.draw(NO_ANSWER, rng, tries=1)
     sibling = block.draw(NO_ANSWER, rng, tries=1, like=example)
     words = {name: _made_up_word(rng, rng.choice([1, 2, 2, 2, 3, 4])) for name in "ABCDEFUVW"}
+    if block.name.startswith("conversions") and rng.random() < 0.7:
+        words[rng.choice("UV")] = rng.choice(_UNITS)
     example.texts |= words
     sibling.texts |= words | ({"A": _made_up_word(rng, 2)} if rng.random() < 0.3 else {})
+
+    if turned := block.name.startswith("conversions") and rng.random() < 0.6:
+        sibling.texts |= {"U": words["V"], "V": words["U"]}
 
     texts = [choose(first + question, rng), choose(second + question, rng)]
     names = [name for name in dict.fromkeys(re.findall(r"\{(\w+)\}", texts[0])) if f"{{{name}}}" in texts[1]]
@@ -147,6 +154,11 @@ def draw_lesson(rng: random.Random) -> tuple[Written, Written] | None:
     rule, lesson = _made_up_rule(names, rng), []
     for draw, text in zip((example, sibling), (texts[0], _typed(_paraphrase(texts[1], rng), rng)), strict=True):
         equation = draw.equation(rule)
+        if turned and draw is sibling:
+            given = draw.values[names[0]]
+            if equation.count(given) != 1:
+                return None
+            equation = isolate(tuple(UNKNOWN if symbol == given else symbol for symbol in equation), (given,))
         constants = {Fraction(number) for number in re.findall(r"(?<![\w.])[0-9.]+", rule)}
         values = [quantity.value for quantity in find_quantities(text)]
         # Each number of the equation must be beyond doubt one quantity of the text, or a constant.
