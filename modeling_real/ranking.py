@@ -17,6 +17,7 @@ PENALTIES = {
     "finer_than_given": 1.7,
     "recurring": 0.9,
     "ratio_over_one": 1.7,
+    "units": 1.6,
 }
 
 
@@ -33,11 +34,12 @@ class Ranked(NamedTuple):
 def rank(tokenizer: Any, reading: Any, equations: Sequence[tuple[tuple[Any, ...], float]]) -> list[Ranked]:
     """`equations` come with their probabilities, the likeliest first. Oddities only move probability between rivals."""
     by_value: dict[Fraction, Ranked] = {}
+    oddities = tokenizer.oddities(reading.text, reading.quantities)
     for equation, probability in equations:
         if (value := tokenizer.value_of(equation)) is None:
             continue
         if (earlier := by_value.get(value)) is None:
-            marks = tokenizer.oddities(equation, value, reading.text, reading.quantities)
+            marks = oddities(equation, value)
             earlier = Ranked(value, equation, 0.0, sum(PENALTIES[name] * mark for name, mark in marks.items()))
         share = 1 if tokenizer.is_plausible(value, reading.text) else IMPLAUSIBLE
         by_value[value] = earlier._replace(probability=earlier.probability + share * probability)

@@ -38,6 +38,12 @@ def _result(model: Any, reading: Any, ranked: Sequence[Ranked], recalled: Sequen
     }
 
 
+def _computed(model: Any, reading: Any, equation: tuple[Any, ...], raw: bool) -> Any:
+    """Bare arithmetic is parsed, not guessed."""
+    result = _result(model, reading, rank(model.tokenizer, reading, [(equation, 1.0)]), [], raw)
+    return result if "error" in result else result | {"confidence": 1.0, "unsure": False}
+
+
 def failure(cause: object) -> dict[str, Any]:
     return {"answer": None, "value": None, "error": str(cause)}
 
@@ -105,7 +111,11 @@ def solve(
         readings = {}
         for index in range(begin, min(begin + _WINDOW * batch_size, len(texts))):
             try:
-                readings[index] = model.tokenizer.read(texts[index])
+                reading = model.tokenizer.read(texts[index])
+                if equation := model.tokenizer.read_exercise(reading.text, reading.quantities):
+                    results[index] = _computed(model, reading, equation, raw)
+                else:
+                    readings[index] = reading
             except ValueError as error:
                 results[index] = failure(error)
         read = list(readings.values())

@@ -8,6 +8,7 @@ from modeling_real import RealModel
 from modeling_real.memory import Recalled
 from modeling_real.ranking import overrule, rank
 from modeling_real.transfer import transfer
+from tokenization.units import misfit, read_units
 
 SHARING = "把84个苹果平均分给7个班，每班分多少个？"
 GAME = "在游戏里挖到7块水晶和12块铁矿，得多少分？", "7*50+12*15"
@@ -35,12 +36,54 @@ def carry(tokenizer, question, equation, text):
         ("一根绳子长84米，平均剪成7段，每段多长？", {"7/84": 0.6, "84/7": 0.3}, 12),
         ("有84个，用掉7个，又买来5个，现在有多少个？", {"84-7": 0.5, "84-7+5": 0.4}, 82),
         ("女生20人，全班50人，女生占百分之几？", {"50/20": 0.5, "20/50": 0.4}, Fraction(2, 5)),
+        ("有20箱苹果，每箱30千克，卖了10千克，还剩多少千克？", {"(20-10)*30": 0.6, "20*30-10": 0.3}, 590),
         ("3小时行100千米，每小时行多少千米？", {"100/3": 0.95, "100*3": 0.03}, Fraction(100, 3)),  # sure beats odd
     ],
 )
 def test_an_odd_value_loses_only_a_close_call(tokenizer, text, equations, value):
     found = ranked(tokenizer, text, equations)
     assert found[0].value == value and sum(one.probability for one in found) == pytest.approx(sum(equations.values()))
+
+
+@pytest.mark.parametrize(
+    ("text", "right", "wrong"),
+    [
+        ("每小时行60千米，行300千米要几小时？", "300/60", "300*60"),
+        ("一支笔5元，买8支付50元，找回多少元？", "50-5*8", "50-5-8"),
+        ("面积是35平方厘米，高7厘米，底是多少厘米？", "35/7", "35*7"),
+        ("绳长12米，用去3/4，还剩多少米？", "12*(1-3/4)", "12-3/4"),
+        ("绳长12米，用去3/4米，还剩多少米？", "12-3/4", "12*(1-3/4)"),
+        ("路长60米，每5米一棵树，两端都栽，要几棵？", "60/5+1", "60*5+1"),
+        ("女生20人，全班50人，女生占百分之几？", "20/50", "50-20"),
+    ],
+)
+def test_a_wrong_equation_fits_the_units_worse(tokenizer, text, right, wrong):
+    reading = tokenizer.read(text)
+    units = read_units(reading.text, reading.quantities)
+    fits = [misfit(tokenizer.read_equation(written, reading), units) for written in (right, wrong)]
+    assert fits[0] == 0 < fits[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("计算：24+63+52+17+49+81+74+38+95=", 493),
+        ("3^2×5等于多少？", 45),
+        ("（1/2＋1/4）÷3＝（ ）。", 0.25),
+        ("解方程：3x+5=20", 5),
+        ("求12.5%*8的值", 1),
+    ],
+)
+def test_bare_arithmetic_is_computed_exactly(model, text, value):
+    (result,) = model.solve([text])
+    assert (result["value"], result["confidence"], result["unsure"], result["analogues"]) == (value, 1, False, [])
+
+
+def test_bare_arithmetic_without_a_value_names_the_cause(model):
+    assert [result["error"] for result in model.solve(["5÷0=", "(3+4*2="])] == [
+        "division by zero",
+        "unbalanced bracket",
+    ]
 
 
 @given(st.integers(100, 999), st.integers(16, 49), st.booleans())
