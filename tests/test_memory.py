@@ -31,6 +31,23 @@ def test_add_takes_effect_at_once_and_remove_undoes_it(model):
     assert nearest(model.memory, "8英里是多少千米？")[:3] == before[:3]
 
 
+@pytest.mark.parametrize("exact_up_to", [50_000, 10])
+def test_what_was_taught_is_preferred_but_not_to_an_exact_match(model, monkeypatch, exact_up_to):
+    monkeypatch.setattr(vector_index, "EXACT_UP_TO", exact_up_to)
+    vectors = {"asked": [1.0, 0.0], "starter": [0.7, 0.51**0.5], "taught": [0.6, -0.8], "far": [-1.0, 0.0]}
+    monkeypatch.setattr(Memory, "_encode", lambda _, texts: torch.tensor([vectors[text.split()[0]] for text in texts]))
+    entries = [
+        Entry(f"{name} 有{n}个东西", str(n), public=True) for n, name in enumerate(["starter", *["far"] * 11], 3)
+    ]
+    memory = Memory(model.memory.retriever, model.tokenizer, entries)
+    memory.add({"question": "taught 有2个东西", "equation": "2*7"})
+    for one in (memory, memory.filter(lambda entry: entry != entries[-1])):
+        found = one.recall(["asked"], 2)[0]
+        assert [(z.taught, round(z.score, 3)) for z in found] == [(True, 0.6), (False, 0.7)]
+        assert not nearest(one, "starter").taught
+    assert not nearest(memory.filter(lambda entry: not entry.public), "asked").taught  # a bank of one's own
+
+
 def test_the_newest_of_one_wording_is_recalled(model):
     model.memory.add([{"question": f"{n}英里是多少千米？", "equation": f"{n}*1.6"} for n in range(2, 40)])
     model.memory.add(MILES)

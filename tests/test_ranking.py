@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from modeling_real import RealModel
 from modeling_real.memory import Recalled
-from modeling_real.ranking import overrule, rank
+from modeling_real.ranking import is_familiar, overrule, rank
 from modeling_real.transfer import transfer
 from tokenization.units import misfit, read_units
 
@@ -24,8 +24,8 @@ def ranked(tokenizer, text, equations):
     return rank(tokenizer, reading, [(tokenizer.read_equation(e, reading), p) for e, p in equations.items()])
 
 
-def carry(tokenizer, question, equation, text):
-    analogue = Recalled(question, equation, 1.0, tokenizer.read_solved(question, equation))
+def carry(tokenizer, question, equation, text, taught=False):
+    analogue = Recalled(question, equation, 1.0, tokenizer.read_solved(question, equation), taught)
     return transfer(tokenizer, analogue, tokenizer.read(text))
 
 
@@ -90,7 +90,7 @@ def test_bare_arithmetic_without_a_value_names_the_cause(model):
 def test_quantities_are_matched_by_their_words_in_any_order(tokenizer, crystals, ore, swapped):
     parts = [f"{crystals}块水晶", f"{ore}块铁矿"][:: -1 if swapped else 1]
     carried = carry(tokenizer, *GAME, f"玩游戏时，小凯挖到了{parts[0]}和{parts[1]}，他得多少分？")
-    assert (carried.value, carried.source_value) == (crystals * 50 + ore * 15, 530)
+    assert carried.value == crystals * 50 + ore * 15
 
 
 def test_a_percentage_written_over_100_is_no_constant(tokenizer):
@@ -103,19 +103,39 @@ def test_a_percentage_written_over_100_is_no_constant(tokenizer):
         (GAME, SHARING),
         (GAME, "在游戏里挖到7块水晶，得多少分？"),
         (("3英里是多少千米？", "3*1.609"), "8千米是多少英里？"),
+        (("停车5小时，应付多少元？", "8+5*3.5"), "停车3小时，应是多少分钟？"),
+        (("3英里是多少千米？", "3*1.609"), "3英里加4英里是多少千米？"),
         (("计算12+34*56是多少？", "12+34*56"), "计算12*34+56是多少？"),
         ((GAME[0].replace("12", "7"), "7*50+7*15"), GAME[0]),  # which 7 is which?
     ],
 )
 def test_nothing_is_carried_to_another_kind_of_problem(tokenizer, example, text):
-    assert carry(tokenizer, *example, text) is None
+    assert carry(tokenizer, *example, text, taught=True) is None
+
+
+def test_a_taught_equation_passes_over_a_number_that_counts_something_else(tokenizer):
+    example, text = ("酒吧卖出6品脱啤酒，合多少毫升？", "6*568"), "给27号住户送来4品脱牛奶，合多少毫升？"
+    assert carry(tokenizer, *example, text, taught=True).value == 4 * 568 and carry(tokenizer, *example, text) is None
+
+
+def test_a_look_alike_is_familiar_only_if_the_network_tells_it_from_the_lesson(tokenizer):
+    lesson, text = "一件衣服200元，会员价是多少元？", "一件衣服80元，买3件是多少元？"
+
+    def familiar(ours, theirs):
+        sides = [
+            (ranked(tokenizer, one, found), tokenizer.read(one)) for one, found in ((text, ours), (lesson, theirs))
+        ]
+        return is_familiar(*sides[0], *sides[1])
+
+    assert familiar({"80*3": 0.99}, {"200/2": 0.9})
+    assert not familiar({"80*3": 0.4}, {"200/2": 0.9}) and not familiar({"80*3": 0.99}, {"200*200": 0.9})
 
 
 def test_an_analogue_that_the_network_knows_does_not_overrule_it(tokenizer):
     fewer, more = "甲有30个，乙比甲少8个，乙有多少个？", "甲有50个，乙比甲多9个，乙有多少个？"
     carried, ours = carry(tokenizer, fewer, "30-8", more), ranked(tokenizer, more, {"50+9": 0.9})
-    assert overrule(ours, carried, ranked(tokenizer, fewer, {"30-8": 0.9}))[0].value == 59
-    assert overrule(ours, carried, ranked(tokenizer, fewer, {"30*8": 0.9}))[0].value == 41
+    assert overrule(tokenizer, ours, carried, ranked(tokenizer, fewer, {"30-8": 0.9}))[0].value == 59
+    assert overrule(tokenizer, ours, carried, ranked(tokenizer, fewer, {"30*8": 0.9}))[0].value == 41
 
 
 def test_a_network_that_was_never_trained_to_be_taught_follows_a_sibling(model):

@@ -21,7 +21,7 @@ def tokenizer(checkpoint):
 def round_trip(tokenizer, question, written):
     reading = tokenizer.read(question)
     ids = tokenizer.encode_equation(tokenizer.read_equation(written, reading), reading)[1:, COPY]
-    return tokenizer.evaluate(tokenizer.decode_equation(ids.tolist(), reading))
+    return tokenizer.value_of(tokenizer.decode_equation(ids.tolist(), reading))
 
 
 def test_a_quantity_is_one_slot_and_typed_slots_are_text(tokenizer):

@@ -252,7 +252,6 @@ class RealTokenizer(PreTrainedTokenizerFast):
         return tuple(symbols)
 
     # A checkpoint's remote code cannot import this package, so the solver reaches these through its tokenizer.
-    evaluate = staticmethod(evaluate)
     count_operators = staticmethod(count_operators)
     is_plausible = staticmethod(is_plausible)
     oddities = staticmethod(oddities)

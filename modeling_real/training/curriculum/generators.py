@@ -122,6 +122,15 @@ def _paraphrase(text: str, rng: random.Random) -> str:
     return text
 
 
+def _distract(text: str, rng: random.Random) -> str:
+    """Add a number that plays no part, at the start of the text or of a clause."""
+    thing, measure = _made_up_word(rng, 2), rng.choice("个号岁天名件台次年层种位只")
+    count = rng.randint(1900, 2030) if measure == "年" else rng.randint(2, rng.choice([9, 99]))
+    start = rng.choice(["", "", "第", rng.choice(NAMES) + rng.choice(["有", "带着", "买了", "用了"]), thing + "有"])
+    at = rng.choice([0, 0, *(match.end() for match in re.finditer("[，。](?!$)", text))])
+    return f"{text[:at]}{start}{count}{measure}{rng.choice(['的', thing + '，', '，', thing])}{text[at:]}"
+
+
 def draw_lesson(rng: random.Random) -> tuple[Written, Written] | None:
     """A solved example with a made-up rule, and a sibling of it that only the example can explain."""
     framed = rng.random() < 0.45
@@ -151,6 +160,7 @@ def draw_lesson(rng: random.Random) -> tuple[Written, Written] | None:
         for word in rng.sample(shared, min(len(shared), rng.randint(1, 4))):
             other = _made_up_word(rng, 2)
             texts = [text.replace(word, other) for text in texts]
+    texts[1] = _distract(texts[1], rng) if rng.random() < 0.25 else texts[1]
     rule, lesson = _made_up_rule(names, rng), []
     for draw, text in zip((example, sibling), (texts[0], _typed(_paraphrase(texts[1], rng), rng)), strict=True):
         equation = draw.equation(rule)
