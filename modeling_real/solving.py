@@ -86,8 +86,10 @@ def _reason(model: Any, readings: Sequence[Any], recalled: Sequence[Any], beams:
     return ranked
 
 
-def _confine(model: Any, readings: Sequence[Any], recalled: Sequence[Any], ranked: list[Any], *options: int) -> None:
-    """A lesson must not spread to look-alikes that the network can solve by itself: a sphere's area to a circle's."""
+def _confine(
+    model: Any, readings: Sequence[Any], recalled: Sequence[Any], ranked: list[Any], beams: int, batch_size: int
+) -> None:
+    """A lesson must not spread to look-alikes that the network can solve by itself. Changes `ranked`."""
     tokenizer, sources = model.tokenizer, {}
     for index, (reading, found, values) in enumerate(zip(readings, recalled, ranked, strict=True)):
         if values and found and found[0].taught:
@@ -95,7 +97,7 @@ def _confine(model: Any, readings: Sequence[Any], recalled: Sequence[Any], ranke
             if follows(values[0], reading, tokenizer.read_equation(found[0].equation, source)):
                 sources[index] = source
     pairs = [reading for index, source in sources.items() for reading in (readings[index], source)]
-    unaided = _decode(model, pairs, [[]] * len(pairs), *options)
+    unaided = _decode(model, pairs, [[]] * len(pairs), beams, batch_size)
     for (index, source), alone, theirs in zip(sources.items(), unaided[::2], unaided[1::2], strict=True):
         if is_familiar(alone, readings[index], theirs, source):
             ranked[index] = alone

@@ -70,12 +70,12 @@ def _align(source: Any, reading: Any) -> list[int]:
 
 
 def _unit(gap: str) -> set[str]:
-    """The word that a gap starts with, if any. 个 says nothing: 3个小时 are 3小时."""
+    """The word that a gap starts with, if any; 3个小时 are 3小时."""
     return {word[0]} if (word := _WORD.match(re.sub("^个(?=小时|月|星期)", "", gap.lstrip()))) else set()
 
 
 def _asked(reading: Any) -> set[str]:
-    return _unit(asks[1]) if (asks := _ASKS.search(reading.text)) else set()
+    return _unit(asks[1]) if (asks := _ASKS.match(reading.text)) else set()
 
 
 def _match(source: Any, reading: Any, equation: tuple[Any, ...]) -> dict[Fraction, Fraction] | None:

@@ -64,6 +64,14 @@ def test_a_wrong_equation_fits_the_units_worse(tokenizer, text, right, wrong):
     assert fits[0] == 0 < fits[1]
 
 
+@given(st.lists(st.sampled_from("米元吨天人箱本只棵张条台"), min_size=2, unique=True))
+def test_a_product_of_rates_has_the_unit_that_is_left(tokenizer, names):
+    rates = [f"每{below}比作{n}{above}，" for n, (below, above) in enumerate(zip(names, names[1:], strict=False), 31)]
+    reading = tokenizer.read(f"有30{names[0]}，{''.join(rates)}共多少{names[-1]}？")
+    equation = tokenizer.read_equation("*".join(map(str, range(30, 30 + len(names)))), reading)
+    assert misfit(equation, read_units(reading.text, reading.quantities)) == 0
+
+
 @pytest.mark.parametrize(
     ("text", "value"),
     [

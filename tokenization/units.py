@@ -12,8 +12,9 @@ from .equations import Equation, fold
 from .quantities import Quantity
 
 # A dimension is an integer with a digit for each kind of unit, so that multiplying units is adding. None fits any.
-Readings = dict[int | None, int]
+Readings = dict[int | None, int]  # dimension: cost
 _UNSAID, _MISMATCH, _WORST = 1, 2, 4
+_MOST_READINGS = 32  # a long product would otherwise have millions
 
 _LENGTH = "千米|公里|厘米|分米|毫米|米|[kcdm]?m(?![a-z])"
 _POWERS = {
@@ -52,7 +53,11 @@ def _unit(text: str, at: int) -> int | None:
 
 
 def _cheapest(readings: Iterable[tuple[int | None, int]]) -> Readings:
-    return dict(sorted((reading for reading in readings if reading[1] < _WORST), key=lambda reading: -reading[1]))
+    kept: Readings = {}
+    for dimension, cost in sorted(readings, key=lambda reading: reading[1]):
+        if cost < _WORST and len(kept) < _MOST_READINGS:
+            kept.setdefault(dimension, cost)
+    return kept
 
 
 def _readings(text: str, start: int, end: int, unit: int | None, present: set[int]) -> Readings:

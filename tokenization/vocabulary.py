@@ -79,13 +79,11 @@ def build_tokenizer(
     prune: bool = False,
     normalise_equations: bool = True,
     word_tokens: int = 0,
-    fill_constants: bool = True,
 ) -> RealTokenizer:
     """`base` is an encoder's tokenizer, or a `RealTokenizer` whose ids all stay; `problems` are (question, equation).
 
     `prune` keeps only the word pieces of the problems and of common Chinese, which is most of a small model's size.
-    `word_tokens` Chinese words become one token each, which shortens every text. `fill_constants` lets an extended
-    tokenizer take the ids that were left free.
+    `word_tokens` Chinese words become one token each, which shortens every text.
     """
     texts = [clean_text(question).lower() for question, _ in problems]
     chinese = 2 * sum(bool(_HAN.search(text)) for text in texts) > len(texts)
@@ -123,8 +121,7 @@ def build_tokenizer(
     backend.add_tokens([AddedToken(token, normalized=False) for token in (*SLOT_TOKENS, *whole)])
 
     # A new model leaves room for the constants of those who fine-tune it.
-    known = base.constant_values if extending else _SCHOOL_CONSTANTS
-    most = MAX_CONSTANTS if extending and fill_constants else max(len(known), MAX_CONSTANTS * 5 // 8)
+    known, most = (base.constant_values, MAX_CONSTANTS) if extending else (_SCHOOL_CONSTANTS, MAX_CONSTANTS * 5 // 8)
     return RealTokenizer(
         tokenizer_object=backend,
         language="zh" if chinese else "en",

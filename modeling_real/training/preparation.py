@@ -179,9 +179,8 @@ def prepare(settings: RealSettings, folder: Path) -> None:
 
     texts = [(problem.question, problem.equation) for problem in train] + [row[2:] for row in starter if not inherited]
     base = earlier.tokenizer if earlier else AutoTokenizer.from_pretrained(name)
-    fill = bool(earlier) and "curriculum" not in generate  # a model for everyone leaves room for its users' constants
     tokenizer = build_tokenizer(
-        base, texts, settings.prune_vocabulary, settings.normalise_equations, settings.word_tokens, fill
+        base, texts, settings.prune_vocabulary, settings.normalise_equations, settings.word_tokens
     )
     train = _usable(train, tokenizer, skipped)
     for cause in skipped:
