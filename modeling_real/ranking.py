@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .transfer import Transfer
 
 IMPLAUSIBLE = 0.05  # what is left of the probability of a negative amount, or of half a person
-FAMILIAR, SAME = 0.7, 0.2  # the probabilities at which the network is sure, and takes two problems for one kind
+FAMILIAR, SAME = 0.85, 0.1  # the probabilities at which the network is sure, and takes two problems for one kind
 # How much each of the tokenizer's `oddities` lowers an equation's log odds against its rivals. These are a conditional
 # logit fitted on validation data, rounded.
 PENALTIES = {

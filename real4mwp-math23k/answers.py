@@ -2,12 +2,13 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 from .equation_parser import parse_equation
 from .equations import Equation, EquationError, evaluate
 from .quantities import Quantity, find_quantities, format_number
+from .units import misfit, read_units
 
 TOLERANCE = Fraction(1, 10**4)
 
@@ -77,16 +78,22 @@ def _places(value: Fraction) -> float:
     return next((places for places in range(7) if 10**places % value.denominator == 0), math.inf)
 
 
-def oddities(equation: Equation, value: Fraction, text: str, quantities: Sequence[Quantity]) -> dict[str, float]:
-    """Marks of a wrong equation. A right one may have any of them, but less often."""
-    asked, places, values = _asked(text), _places(value), [quantity.value for quantity in quantities]
+def oddities(text: str, quantities: Sequence[Quantity]) -> Callable[[Equation, Fraction], dict[str, float]]:
+    """For an equation and its value, the marks of a wrong one. A right one may have any of them, but less often."""
+    asked, values, units = _asked(text), [quantity.value for quantity in quantities], read_units(text, quantities)
     ratio = bool(_PERCENT.search(asked) or _FRACTION.search(asked) or re.search("几[折成]", asked))
     given = max((_places(q.value) for q in quantities if q.kind in ("integer", "decimal")), default=0)
-    return {
-        "unused": len({q.value for q in quantities if q.kind != "word"} - {1, *equation}),
-        "echo": value in (0, *values),
-        "not_whole": places > 0 and not ratio,
-        "finer_than_given": given < places < math.inf and not ratio,
-        "recurring": min(math.log(value.denominator), 7) if places == math.inf else 0,
-        "ratio_over_one": ratio and value >= 1,
-    }
+
+    def marks(equation: Equation, value: Fraction) -> dict[str, float]:
+        places = _places(value)
+        return {
+            "unused": len({q.value for q in quantities if q.kind != "word"} - {1, *equation}),
+            "echo": value in (0, *values),
+            "not_whole": places > 0 and not ratio,
+            "finer_than_given": given < places < math.inf and not ratio,
+            "recurring": min(math.log(value.denominator), 7) if places == math.inf else 0,
+            "ratio_over_one": ratio and value >= 1,
+            "units": misfit(equation, units),
+        }
+
+    return marks

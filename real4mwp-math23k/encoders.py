@@ -102,13 +102,16 @@ def _cut_layer(layer: dict[str, Tensor], channels: Tensor, config: RealConfig) -
 
 
 def _word_vectors(source: Encoder, fresh: Tensor, channels: Tensor, tokenizer: Any) -> Tensor:
-    """A token the encoder knows keeps its vector. A slot starts near the digits, an operator near its sign."""
+    """A token the encoder knows keeps its vector. A slot starts near the digits, an operator near its sign,
+    and a Chinese word between its characters."""
     table = source.shared["embeddings.words.weight"][:, channels]
     digits = [source.vocabulary[str(number)] for number in range(10) if str(number) in source.vocabulary]
     vectors = fresh + (table[digits].mean(0) if digits else 0)
     for token, index in tokenizer.get_vocab().items():
         if token in source.vocabulary:
             vectors[index] = table[source.vocabulary[token]]
+        elif re.fullmatch("[\u4e00-\u9fff]+", token) and all(char in source.vocabulary for char in token):
+            vectors[index] = table[[source.vocabulary[char] for char in token]].sum(0) / len(token) ** 0.5
         elif (sign := source.vocabulary.get(token[1:-1] if token[0] == "[" else "[UNK]")) is not None:
             vectors[index] = fresh[index] + table[sign]
     return vectors

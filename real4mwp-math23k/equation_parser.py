@@ -21,6 +21,11 @@ _MIXED = re.compile(
 _THOUSANDS = re.compile(r"(?<![0-9.,])[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])")
 _TOKEN = re.compile(r"[0-9]+(?:_[0-9]+_[0-9]+|\.[0-9]+(?:e[-+]?[0-9]{1,2})?)?|\.[0-9]+|[a-z]+|\S")
 _CALL = re.compile(r"(?:mod|gcd|lcm|max|min|round)\s*\(")
+_EXERCISE = re.compile(
+    r"(?:请?(?:脱式|竖式|简便)?(?:计算|口算|算一算|求|解方程)|what is|calculate|solve)?[ :，,。]*"
+    r"([-+*/×÷^%()[\]{}0-9. x=]+?)"
+    r"(?:[，,]求x)?(?:=|等于|是|得|的(?:值|结果|得数)[是=]?)? ?(?:多少|几|\( *\)|_+)?[。.? ]*"
+)
 
 
 def _number(token: str) -> Fraction:
@@ -230,3 +235,11 @@ def parse_equation(text: str, quantities: Sequence[Quantity] = ()) -> Equation:
         equation = _solve_linear(("-", *sides[0], *sides[1]))
     evaluate(equation)
     return equation
+
+
+def read_exercise(text: str, quantities: Sequence[Quantity]) -> Equation | None:
+    """The equation of a text that is bare arithmetic, or one equation in x, and so needs no network."""
+    match = _EXERCISE.fullmatch(text.lower())
+    if not match or not re.search("[-+*/×÷^x]", match[1][1:]) or ("=" in match[1] and "x" not in match[1]):
+        return None
+    return parse_equation(match[1], quantities)

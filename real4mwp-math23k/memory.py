@@ -1,5 +1,6 @@
 """The memory module: solved problems, recalled by the cosine of their vectors."""
 
+import itertools
 import json
 import os
 import re
@@ -14,7 +15,7 @@ from safetensors.torch import load_file, save_file
 
 from .retriever import Retriever
 from .storage import FORMAT_VERSION, atomic_folder, check_format
-from .vector_index import VectorIndex
+from .vector_index import FAVOUR, VectorIndex
 
 _SPARE = 8  # neighbours fetched beyond K, to break ties and to stand in for any that are left out
 _TIE = 1e-5  # scores that differ by less are equal
@@ -31,6 +32,7 @@ class Recalled(NamedTuple):
     equation: str
     score: float
     solved: Any  # the tokenizer's `Solved`
+    taught: bool = False  # added to the starter problems by the user
 
 
 def text_key(text: str) -> str:
@@ -52,6 +54,8 @@ class Memory:
         self.index = VectorIndex(torch.empty(0, 0)) if index is None else index
         if index is None and self.entries:
             self.index.add(self._encode([entry.question for entry in self.entries]))
+        # What is added to the starter problems is preferred to them: the network knows those already.
+        self._starter = sum(1 for _ in itertools.takewhile(lambda entry: entry.public, self.entries)) or None
         self._lock = threading.RLock()
         self._solved = lru_cache(maxsize=2**15)(self._read)
 
@@ -63,6 +67,9 @@ class Memory:
 
     def __iter__(self) -> Iterator[dict[str, str]]:
         return ({"question": entry.question, "equation": entry.equation} for entry in list(self.entries))
+
+    def _is_taught(self, row: int) -> bool:
+        return self._starter is not None and row >= self._starter
 
     def _encode(self, questions: Sequence[str]) -> torch.Tensor:
         return self.retriever.encode([self.tokenizer.clean(question) for question in questions])
@@ -110,7 +117,7 @@ class Memory:
         with self._lock:
             kept = self.filter(lambda entry: entry.question not in unwanted)
             removed = len(self) - len(kept)
-            self.entries, self.index = kept.entries, kept.index
+            self.entries, self.index, self._starter = kept.entries, kept.index, kept._starter
         return removed
 
     def filter(self, keep: Callable[[Entry], bool] = lambda entry: True) -> "Memory":
@@ -126,11 +133,11 @@ class Memory:
             return [[] for _ in questions]
         vectors = self._encode(questions)
         with self._lock:
-            scores, rows = self.index.search(vectors, k + _SPARE)
+            scores, rows = self.index.search(vectors, k + _SPARE, self._starter)
             near = list(zip(rows.tolist(), scores.tolist(), strict=True))
             crowded = (scores[:, 0] - scores[:, -1] < _TIE).nonzero()[:, 0]  # more ties than were fetched
             for part in crowded.split(512) if len(crowded) and len(self) > k + _SPARE else ():
-                scores, rows = self.index.search(vectors[part], 64 * _SPARE)
+                scores, rows = self.index.search(vectors[part], 64 * _SPARE, self._starter)
                 ends = (scores[:, :1] - scores < _TIE).sum(1) + k + _SPARE
                 for at, (index, end) in enumerate(zip(part.tolist(), ends.tolist(), strict=True)):
                     near[index] = rows[at, :end].tolist(), scores[at, :end].tolist()
@@ -147,15 +154,22 @@ class Memory:
         for row, score in tied + found[len(tied) :]:
             text = self.entries[row].question
             if not (own and score >= 0.9 and (text == question or key(text) == own)):
-                distinct.setdefault(text, (row, min(score, 1.0)))
+                cosine = score ** (1 / FAVOUR) if self._is_taught(row) else score
+                distinct.setdefault(text, (row, min(cosine, 1.0)))
             if len(distinct) == k:
                 break
         return list(distinct.values())
 
     def recall(self, questions: Sequence[str], k: int) -> list[list[Recalled]]:
         with self._lock:
-            found = [[(self.entries[row], score) for row, score in near] for near in self.search(questions, k)]
-        return [[Recalled(z.question, z.equation, score, self._solved(z)) for z, score in near] for near in found]
+            found = [
+                [(self.entries[row], score, self._is_taught(row)) for row, score in near]
+                for near in self.search(questions, k)
+            ]
+        return [
+            [Recalled(z.question, z.equation, score, self._solved(z), taught) for z, score, taught in near]
+            for near in found
+        ]
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Atomic: a kill at any moment leaves the old memory or the new one."""

@@ -9,7 +9,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from .decoding import beam_search
-from .ranking import Ranked, evidence, overrule, rank
+from .ranking import Ranked, evidence, follows, is_familiar, overrule, rank
 from .runtime import pad_rows
 from .transfer import transfer
 
@@ -36,6 +36,12 @@ def _result(model: Any, reading: Any, ranked: Sequence[Ranked], recalled: Sequen
         "analogues": [{"question": z.question, "equation": z.equation, "score": round(z.score, 4)} for z in recalled],
         **({"evidence": signs, "exact": ranked[0].value} if raw else {}),
     }
+
+
+def _computed(model: Any, reading: Any, equation: tuple[Any, ...], raw: bool) -> Any:
+    """Bare arithmetic is parsed, not guessed."""
+    result = _result(model, reading, rank(model.tokenizer, reading, [(equation, 1.0)]), [], raw)
+    return result if "error" in result else result | {"confidence": 1.0, "unsure": False}
 
 
 def failure(cause: object) -> dict[str, Any]:
@@ -76,8 +82,25 @@ def _reason(model: Any, readings: Sequence[Any], recalled: Sequence[Any], beams:
     sources = [carried.source for carried in disputed.values()]
     unaided = _decode(model, sources, [[]] * len(sources), beams, batch_size)
     for (index, carried), alone in zip(disputed.items(), unaided, strict=True):
-        ranked[index] = overrule(ranked[index], carried, alone)
+        ranked[index] = overrule(model.tokenizer, ranked[index], carried, alone)
     return ranked
+
+
+def _confine(
+    model: Any, readings: Sequence[Any], recalled: Sequence[Any], ranked: list[Any], beams: int, batch_size: int
+) -> None:
+    """A lesson must not spread to look-alikes that the network can solve by itself. Changes `ranked`."""
+    tokenizer, sources = model.tokenizer, {}
+    for index, (reading, found, values) in enumerate(zip(readings, recalled, ranked, strict=True)):
+        if values and found and found[0].taught:
+            source = tokenizer.read(found[0].question)
+            if follows(values[0], reading, tokenizer.read_equation(found[0].equation, source)):
+                sources[index] = source
+    pairs = [reading for index, source in sources.items() for reading in (readings[index], source)]
+    unaided = _decode(model, pairs, [[]] * len(pairs), beams, batch_size)
+    for (index, source), alone, theirs in zip(sources.items(), unaided[::2], unaided[1::2], strict=True):
+        if is_familiar(alone, readings[index], theirs, source):
+            ranked[index] = alone
 
 
 def solve(
@@ -105,12 +128,17 @@ def solve(
         readings = {}
         for index in range(begin, min(begin + _WINDOW * batch_size, len(texts))):
             try:
-                readings[index] = model.tokenizer.read(texts[index])
+                reading = model.tokenizer.read(texts[index])
+                if equation := model.tokenizer.read_exercise(reading.text, reading.quantities):
+                    results[index] = _computed(model, reading, equation, raw)
+                else:
+                    readings[index] = reading
             except ValueError as error:
                 results[index] = failure(error)
         read = list(readings.values())
         recalled = [[] for _ in read] if memory is None else memory.recall([reading.text for reading in read], top_k)
         ranked = _reason(model, read, recalled, num_beams, batch_size)
+        _confine(model, read, recalled, ranked, num_beams, batch_size)
         for index, values, found in zip(readings, ranked, recalled, strict=True):
             results[index] = _result(model, readings[index], values, found, raw)
     return [results[index] for index in range(len(texts))]

@@ -12,10 +12,12 @@ import numpy as np
 from .layers import COPY
 
 # The share of their words that two texts must have in common. An equation with a constant that its text lacks states
-# a fact, such as a rate or a formula, and that holds in looser wording too.
+# a fact, such as a rate or a formula, and that holds in looser wording too. So does what a user took care to teach.
 SIBLING, SIBLING_WITH_FACT = 0.8, 0.6
+TAUGHT, TAUGHT_WITH_FACT = 0.6, 0.4
 _WORD = re.compile(r"[a-z]+|[^\W\d_]")
-_SIGN = re.compile("[-+*/×÷^]")
+_SIGN = re.compile("[-+*×÷^]|/(?![\u4e00-\u9fff])")
+_ASKS = re.compile("(?s).*(?:多少|几)(?!钱)(.*)")
 _CLAUSE_END = re.compile("[，,。.、;?!]")
 _BEFORE, _AFTER = (1.5, 1.0, 0.7, 0.4), (2.0, 2.5, 2.5, 0.8)  # a word's weight, by its distance
 
@@ -25,7 +27,7 @@ class Transfer(NamedTuple):
     value: Fraction
     overlap: float
     source: Any  # the analogue's reading
-    source_value: Fraction
+    numbers: dict[Fraction, Fraction]  # the new for each of the analogue's
 
 
 def _gaps(reading: Any) -> list[str]:
@@ -57,13 +59,23 @@ def _align(source: Any, reading: Any) -> list[int]:
     for i, j in np.ndindex(*scores.shape):
         z, x = source.quantities[i], reading.quantities[j]
         scores[i, j] += (z.value == x.value) + 0.5 * (z.kind == x.kind) + 0.5 * (i == j)
+    count, scores = len(scores), np.pad(scores, [(0, len(ours) - len(scores)), (0, 0)])  # the rest play no part
     places, before = list(range(len(scores))), None
     while places != before:
         before = places.copy()
         for i, j in itertools.combinations(range(len(places)), 2):
             if scores[i, places[j]] + scores[j, places[i]] > scores[i, places[i]] + scores[j, places[j]] + 1e-9:
                 places[i], places[j] = places[j], places[i]
-    return places
+    return places[:count]
+
+
+def _unit(gap: str) -> set[str]:
+    """The word that a gap starts with, if any; 3个小时 are 3小时."""
+    return {word[0]} if (word := _WORD.match(re.sub("^个(?=小时|月|星期)", "", gap.lstrip()))) else set()
+
+
+def _asked(reading: Any) -> set[str]:
+    return _unit(asks[1]) if (asks := _ASKS.match(reading.text)) else set()
 
 
 def _match(source: Any, reading: Any, equation: tuple[Any, ...]) -> dict[Fraction, Fraction] | None:
@@ -71,11 +83,17 @@ def _match(source: Any, reading: Any, equation: tuple[Any, ...]) -> dict[Fractio
     theirs, ours = _gaps(source), _gaps(reading)
     if _SIGN.findall("".join(theirs)) != _SIGN.findall("".join(ours)):
         return None
+    if len(_asked(source) | _asked(reading)) > 1:
+        return None
     matched: dict[Fraction, Fraction] = {}
     percents: dict[Fraction, Fraction] = {}  # an equation may write 80% as 80/100
-    for (index, z), at in zip(enumerate(source.quantities), _align(source, reading), strict=True):
-        x = reading.quantities[at]
-        units = {unit[0] for gap in (theirs[index + 1], ours[at + 1]) if (unit := _WORD.match(gap.lstrip()))}
+    places = _align(source, reading)
+    # A number more is no part of the sum only if it counts something else.
+    spare = [_unit(gap) for at, gap in enumerate(ours[1:]) if at not in places]
+    if any(not unit or unit == _unit(gap) for unit in spare for gap in theirs[1:]):
+        return None
+    for (index, z), at in zip(enumerate(source.quantities), places, strict=True):
+        x, units = reading.quantities[at], _unit(theirs[index + 1]) | _unit(ours[at + 1])
         doubtful = matched.setdefault(z.value, x.value) != x.value
         if z.value in equation and (doubtful or len(units) > 1):
             return None
@@ -86,19 +104,21 @@ def _match(source: Any, reading: Any, equation: tuple[Any, ...]) -> dict[Fractio
 
 def transfer(tokenizer: Any, analogue: Any, reading: Any) -> Transfer | None:
     """The analogue's equation on the numbers of `reading`; None if they are no siblings, or it gives no answer."""
-    if np.count_nonzero(analogue.solved.question[:, 1 + COPY]) != len(reading.quantities):
+    spare = len(reading.quantities) - np.count_nonzero(analogue.solved.question[:, 1 + COPY])
+    if not 0 <= spare <= analogue.taught:
         return None
     source = tokenizer.read(analogue.question)
-    if (overlap := _overlap(source, reading)) < SIBLING_WITH_FACT:
+    plain, with_fact = (TAUGHT, TAUGHT_WITH_FACT) if analogue.taught else (SIBLING, SIBLING_WITH_FACT)
+    if (overlap := _overlap(source, reading)) < with_fact:
         return None
     equation = tokenizer.read_equation(analogue.equation, source)
     if (matched := _match(source, reading, equation)) is None:
         return None
     constants = {symbol for symbol in equation if not isinstance(symbol, str)} - matched.keys() - {1}
-    if overlap < SIBLING and not constants:
+    if overlap < plain and not constants:
         return None
     carried = tuple(matched.get(symbol, symbol) for symbol in equation)
     if (value := tokenizer.value_of(carried)) is None:
         return None
     plausible = tokenizer.is_plausible(value, reading.text) or carried == equation
-    return Transfer(carried, value, overlap, source, tokenizer.evaluate(equation)) if plausible else None
+    return Transfer(carried, value, overlap, source, matched) if plausible else None

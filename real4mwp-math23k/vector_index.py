@@ -7,6 +7,7 @@ from torch import Tensor
 
 EXACT_UP_TO = 50_000
 PROBES = 12
+FAVOUR = 0.5  # a favoured row's score is its inner product to this power: an exact match elsewhere still wins
 _SCORES_A_PASS = 2**22
 
 
@@ -63,22 +64,27 @@ class VectorIndex:
             return VectorIndex(self.vectors[rows])
         return VectorIndex(self.vectors[rows], self.centroids, self.cells[rows])
 
-    def search(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
-        """Scores and rows, [queries, at most k], best first. A missing neighbour is row -1."""
+    def search(self, queries: Tensor, k: int, favoured: int | None = None) -> tuple[Tensor, Tensor]:
+        """Scores and rows, [queries, at most k], best first; -1 is no row. Rows from `favoured` on are favoured."""
         if self.centroids is None:
-            return _top(queries, self.vectors, k)
+            return _top(queries, self.vectors, k, favoured)
         probed = _top(queries, self.centroids, PROBES)[1].flatten()
         scores, rows = torch.full((len(probed), k), -torch.inf), torch.full((len(probed), k), -1)
         cells, counts = probed.unique(return_counts=True)
         for cell, asking in zip(cells.tolist(), probed.argsort().split(counts.tolist()), strict=True):
             members = self._members[cell]
-            best, found = _top(queries[asking // PROBES], self.vectors.index_select(0, members), k)
+            first = None if favoured is None else int(torch.searchsorted(members, favoured))
+            best, found = _top(queries[asking // PROBES], self.vectors.index_select(0, members), k, first)
             scores[asking, : best.shape[1]], rows[asking, : best.shape[1]] = best, members[found]
         best, found = scores.view(len(queries), -1).topk(k)
         return best, rows.view(len(queries), -1).gather(1, found)
 
 
-def _top(queries: Tensor, vectors: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    chunks = queries.split(max(1, _SCORES_A_PASS // max(1, len(vectors))))
-    parts = [(chunk @ vectors.T).topk(min(k, len(vectors))) for chunk in chunks]
+def _top(queries: Tensor, vectors: Tensor, k: int, favoured: int | None = None) -> tuple[Tensor, Tensor]:
+    parts = []
+    for chunk in queries.split(max(1, _SCORES_A_PASS // max(1, len(vectors)))):
+        scores = chunk @ vectors.T
+        if favoured is not None and favoured < len(vectors):
+            scores[:, favoured:].clamp_(min=0).pow_(FAVOUR)
+        parts.append(scores.topk(min(k, len(vectors))))
     return torch.cat([part[0] for part in parts]), torch.cat([part[1] for part in parts])
