@@ -85,6 +85,7 @@ def _top(queries: Tensor, vectors: Tensor, k: int, favoured: int | None = None) 
     for chunk in queries.split(max(1, _SCORES_A_PASS // max(1, len(vectors)))):
         scores = chunk @ vectors.T
         if favoured is not None and favoured < len(vectors):
-            scores[:, favoured:].clamp_(min=0).pow_(FAVOUR)
+            own = scores[:, favoured:]
+            own.copy_(torch.maximum(own, own.clamp(min=0) ** FAVOUR))  # rounding can take an exact match over 1
         parts.append(scores.topk(min(k, len(vectors))))
     return torch.cat([part[0] for part in parts]), torch.cat([part[1] for part in parts])

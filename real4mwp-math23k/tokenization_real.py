@@ -11,7 +11,7 @@ from transformers import BatchEncoding, PreTrainedTokenizerFast
 
 from .answers import check_answer, is_plausible, oddities, write_answer
 from .equation_normaliser import normalise
-from .equation_parser import parse_equation, read_exercise
+from .equation_parser import invert, parse_equation, read_exercise
 from .equations import Equation, EquationError, Symbol, count_operators, evaluate, to_infix, to_steps
 from .quantities import Quantity, clean_text, find_quantities, format_number
 from .symbols import (
@@ -254,6 +254,7 @@ class RealTokenizer(PreTrainedTokenizerFast):
     # A checkpoint's remote code cannot import this package, so the solver reaches these through its tokenizer.
     count_operators = staticmethod(count_operators)
     is_plausible = staticmethod(is_plausible)
+    invert = staticmethod(invert)
     oddities = staticmethod(oddities)
     read_exercise = staticmethod(read_exercise)
 

@@ -78,6 +78,13 @@ def _asked(reading: Any) -> set[str]:
     return _unit(asks[1]) if (asks := _ASKS.match(reading.text)) else set()
 
 
+def _asks_for_given(asking: Any, giving: Any) -> bool:
+    """Whether one text asks for the unit of the other's only quantity, and not for that of its own."""
+    unit = _CLAUSE_END.split(asks[1])[0].strip().lower() if (asks := _ASKS.match(asking.text)) else ""
+    ours, theirs = (_gaps(one)[1].lstrip().startswith(unit) for one in (asking, giving))
+    return len(giving.quantities) == 1 and theirs and not ours
+
+
 def _match(source: Any, reading: Any, equation: tuple[Any, ...]) -> dict[Fraction, Fraction] | None:
     """The new value for each old one; None where the two texts differ in a way that would change the equation."""
     theirs, ours = _gaps(source), _gaps(reading)
@@ -112,6 +119,10 @@ def transfer(tokenizer: Any, analogue: Any, reading: Any) -> Transfer | None:
     if (overlap := _overlap(source, reading)) < with_fact:
         return None
     equation = tokenizer.read_equation(analogue.equation, source)
+    if analogue.taught and _asks_for_given(source, reading) and _asks_for_given(reading, source):  # the way back
+        back = tokenizer.invert(equation, source.quantities[0].value, reading.quantities[0].value)
+        value = tokenizer.value_of(back) if back else None
+        return None if value is None else Transfer(back, value, overlap, source, {})
     if (matched := _match(source, reading, equation)) is None:
         return None
     constants = {symbol for symbol in equation if not isinstance(symbol, str)} - matched.keys() - {1}

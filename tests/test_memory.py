@@ -48,6 +48,12 @@ def test_what_was_taught_is_preferred_but_not_to_an_exact_match(model, monkeypat
     assert not nearest(memory.filter(lambda entry: not entry.public), "asked").taught  # a bank of one's own
 
 
+def test_a_starter_problem_can_be_corrected(model):
+    for entry in list(model.memory.entries):
+        model.memory.add({"question": entry.question, "equation": "1+1"})
+        assert nearest(model.memory, entry.question).equation == "1+1"
+
+
 def test_the_newest_of_one_wording_is_recalled(model):
     model.memory.add([{"question": f"{n}英里是多少千米？", "equation": f"{n}*1.6"} for n in range(2, 40)])
     model.memory.add(MILES)

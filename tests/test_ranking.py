@@ -110,7 +110,7 @@ def test_a_percentage_written_over_100_is_no_constant(tokenizer):
     [
         (GAME, SHARING),
         (GAME, "在游戏里挖到7块水晶，得多少分？"),
-        (("3英里是多少千米？", "3*1.609"), "8千米是多少英里？"),
+        (("3英里是多少千米？", "3*1.609"), "8千米是多少英尺？"),
         (("停车5小时，应付多少元？", "8+5*3.5"), "停车3小时，应是多少分钟？"),
         (("3英里是多少千米？", "3*1.609"), "3英里加4英里是多少千米？"),
         (("计算12+34*56是多少？", "12+34*56"), "计算12*34+56是多少？"),
@@ -124,6 +124,11 @@ def test_nothing_is_carried_to_another_kind_of_problem(tokenizer, example, text)
 def test_a_taught_equation_passes_over_a_number_that_counts_something_else(tokenizer):
     example, text = ("酒吧卖出6品脱啤酒，合多少毫升？", "6*568"), "给27号住户送来4品脱牛奶，合多少毫升？"
     assert carry(tokenizer, *example, text, taught=True).value == 4 * 568 and carry(tokenizer, *example, text) is None
+
+
+def test_a_taught_conversion_is_carried_the_other_way(tokenizer):
+    carried = carry(tokenizer, "77华氏度是多少摄氏度？", "(77-32)/1.8", "30摄氏度是多少华氏度？", taught=True)
+    assert carried.value == 86
 
 
 def test_a_look_alike_is_familiar_only_if_the_network_tells_it_from_the_lesson(tokenizer):

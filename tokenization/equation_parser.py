@@ -168,6 +168,16 @@ def isolate(side: Equation, other: Equation, unknowns: Collection[str] = (UNKNOW
     return other
 
 
+def invert(equation: Equation, old: Fraction, new: Fraction) -> Equation | None:
+    """What must stand for `old` for the equation to give `new`; None unless `old` stands once, under + - * / alone."""
+    if equation.count(old) != 1:
+        return None
+    try:
+        return isolate(tuple(UNKNOWN if symbol == old else symbol for symbol in equation), (new,))
+    except EquationError:
+        return None
+
+
 def _solve_linear(difference: Equation) -> Equation:
     """Solve `difference = 0` with sympy. Numbers stay symbols, so the solution is in the problem's own numbers."""
     import sympy

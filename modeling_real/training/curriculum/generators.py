@@ -5,7 +5,7 @@ import re
 from fractions import Fraction
 from functools import cache
 
-from tokenization.equation_parser import UNKNOWN, isolate
+from tokenization.equation_parser import invert
 from tokenization.equations import evaluate, to_infix
 from tokenization.quantities import find_quantities
 from tokenization.vocabulary import common_characters
@@ -165,10 +165,9 @@ def draw_lesson(rng: random.Random) -> tuple[Written, Written] | None:
     for draw, text in zip((example, sibling), (texts[0], _typed(_paraphrase(texts[1], rng), rng)), strict=True):
         equation = draw.equation(rule)
         if turned and draw is sibling:
-            given = draw.values[names[0]]
-            if equation.count(given) != 1:
+            if not (inverse := invert(equation, draw.values[names[0]], draw.values[names[0]])):
                 return None
-            equation = isolate(tuple(UNKNOWN if symbol == given else symbol for symbol in equation), (given,))
+            equation = inverse
         constants = {Fraction(number) for number in re.findall(r"(?<![\w.])[0-9.]+", rule)}
         values = [quantity.value for quantity in find_quantities(text)]
         # Each number of the equation must be beyond doubt one quantity of the text, or a constant.
