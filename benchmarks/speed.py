@@ -95,7 +95,7 @@ def time_base_size(name: str, texts: list[str]) -> dict[str, float]:
     its next-symbol distributions are then replaced by those that the trained checkpoint gave."""
     trained, recorded = RealModel.from_pretrained(name), deque[torch.Tensor]()
     base = RealModel.from_encoder(baselines.BERT, trained.tokenizer).eval()
-    base.memory = trained.memory
+    base.memory, trained.config.beam_width = trained.memory, base.config.beam_width
     trained.reasoning.register_forward_hook(lambda *call: recorded.append(call[-1]))
     base.reasoning.register_forward_hook(lambda *_: recorded.popleft())
     for model in (trained, base):
