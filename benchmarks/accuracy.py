@@ -127,9 +127,9 @@ def fit_confidence(model: Any, args: argparse.Namespace) -> dict[str, Any]:
     natural = [
         row for name in ("everyday", "workbook", "unanswerable", "taught") for row in written(name, "validation")
     ]
-    observations = observe(model, math23k, memory=memory_of(model, "math23k", args.data_dir))
-    observations += observe(model, written("taught", "validation"), solve_taught(model, "validation"))
-    calibrate(model, observations + observe(model, math23k + natural))
+    observations = observe(math23k, solve(model, math23k, memory=memory_of(model, "math23k", args.data_dir)))
+    observations += observe(written("taught", "validation"), solve_taught(model, "validation"))
+    calibrate(model, observations + observe(math23k + natural, solve(model, math23k + natural)))
     model.save_pretrained(args.model)
     print(model.config.calibration)
     return dict(model.config.calibration)

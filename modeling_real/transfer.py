@@ -74,13 +74,14 @@ def _unit(gap: str) -> set[str]:
     return {word[0]} if (word := _WORD.match(re.sub("^个(?=小时|月|星期)", "", gap.lstrip()))) else set()
 
 
-def _asked(reading: Any) -> set[str]:
-    return _unit(asks[1]) if (asks := _ASKS.match(reading.text)) else set()
+def _asked(reading: Any) -> str:
+    """The text after the last question word."""
+    return asks[1] if (asks := _ASKS.match(reading.text)) else ""
 
 
 def _asks_for_given(asking: Any, giving: Any) -> bool:
     """Whether one text asks for the unit of the other's only quantity, and not for that of its own."""
-    unit = _CLAUSE_END.split(asks[1])[0].strip().lower() if (asks := _ASKS.match(asking.text)) else ""
+    unit = _CLAUSE_END.split(_asked(asking))[0].strip().lower()
     ours, theirs = (_gaps(one)[1].lstrip().startswith(unit) for one in (asking, giving))
     return len(giving.quantities) == 1 and theirs and not ours
 
@@ -90,7 +91,7 @@ def _match(source: Any, reading: Any, equation: tuple[Any, ...]) -> dict[Fractio
     theirs, ours = _gaps(source), _gaps(reading)
     if _SIGN.findall("".join(theirs)) != _SIGN.findall("".join(ours)):
         return None
-    if len(_asked(source) | _asked(reading)) > 1:
+    if len(_unit(_asked(source)) | _unit(_asked(reading))) > 1:
         return None
     matched: dict[Fraction, Fraction] = {}
     percents: dict[Fraction, Fraction] = {}  # an equation may write 80% as 80/100

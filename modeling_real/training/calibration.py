@@ -12,11 +12,8 @@ from .scoring import mark
 _RIDGE = 1.0
 
 
-def observe(
-    model: Any, problems: Sequence[Problem], results: Sequence[Any] | None = None, **options: Any
-) -> list[tuple[dict[str, float], bool]]:
-    """Each answer's evidence, and whether it is right. Any answer to a problem that has none is wrong."""
-    results = results or model.solve([problem.question for problem in problems], raw=True, **options)
+def observe(problems: Sequence[Problem], results: Sequence[Any]) -> list[tuple[dict[str, float], bool]]:
+    """Each `raw` result's evidence, and whether it is right. Any answer to a problem that has none is wrong."""
     marks = mark(problems, results)
     return [(result["evidence"], right) for result, right in zip(results, marks, strict=True) if "evidence" in result]
 

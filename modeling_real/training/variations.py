@@ -4,7 +4,7 @@ import random
 import re
 from fractions import Fraction
 
-from tokenization.equation_parser import UNKNOWN, isolate, parse_equation
+from tokenization.equation_parser import invert, parse_equation
 from tokenization.equations import Equation, evaluate, to_infix
 from tokenization.quantities import Quantity, clean_text, find_quantities, format_number
 
@@ -100,8 +100,8 @@ def reverse(text: str, written: str, rng: random.Random) -> Written | None:
     word = ("百分之几" if hidden.kind == "percent" else "几分之几") if ratio else "多少"
     question = re.sub("^(如果|若|已知)", "", before) + word + after
     text = "，".join([*parts, statement]) + rng.choice("，。") + question + "？"
-    side = tuple(UNKNOWN if symbol == hidden.value else symbol for symbol in equation)
-    return text, write(isolate(side, (answer,)), find_quantities(text))
+    inverse = invert(equation, hidden.value, answer)
+    return (text, write(inverse, find_quantities(text))) if inverse else None
 
 
 def distort(text: str, written: str, rng: random.Random) -> Written:
