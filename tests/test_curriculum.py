@@ -1,3 +1,4 @@
+import contextlib
 import random
 import re
 
@@ -6,8 +7,11 @@ from conftest import make_problems
 
 from modeling_real.training import variations
 from modeling_real.training.alterations import alter
-from modeling_real.training.curriculum import english, generators, language
+from modeling_real.training.conversions import convert_units
+from modeling_real.training.curriculum import composition, english, generators, language
+from modeling_real.training.curriculum.composition import comparisons
 from modeling_real.training.curriculum.language import NO_ANSWER, all_blocks, read_blocks
+from modeling_real.training.curriculum.wording import shorten
 from tokenization.equation_parser import parse_equation
 from tokenization.equations import evaluate
 from tokenization.quantities import find_quantities
@@ -116,3 +120,75 @@ def test_every_english_question_states_the_numbers_of_its_equation():
             assert not re.search("[][{}|]", text) and evaluate(equation) >= 0, block.name
             assert {symbol for symbol in equation if not isinstance(symbol, str)} <= {*values, *known}, block.name
     assert english.draw_problems(20, seed=1) == english.draw_problems(20, seed=1) != english.draw_problems(20, seed=2)
+
+
+@pytest.mark.parametrize(
+    ("text", "written", "changed"),
+    [
+        ("一袋盐500克，4袋多少克？", "500*4", {"一袋盐500克，4袋多少千克?": 2, "一袋盐0.5千克，4袋多少克?": 2000}),
+        ("一袋盐500克，4袋多重？", "500*4", {}),
+        ("一袋盐500克，4袋多少千克？", "500*4/1000", {}),
+        ("每分钟走800米，走了7分钟，每天走多少米？", "800*7", {
+            "每分钟走800米，走了7分钟，每天走多少千米?": 5.6, "每分钟走0.8千米，走了7分钟，每天走多少米?": 5600,
+        }),
+    ],
+)  # fmt: skip
+def test_a_converted_problem_has_the_answer_of_its_new_units(text, written, changed):
+    drawn = filter(None, (convert_units(text, written, random.Random(seed)) for seed in range(20)))
+    assert {new[0]: float(evaluate(read(*new)[1])) for new in drawn} == pytest.approx(changed)
+
+
+def test_a_composed_problem_states_the_numbers_of_its_equation():
+    rng, kinds = random.Random(0), set()
+    for _ in range(600):
+        with contextlib.suppress(ValueError):
+            kind, (text, written) = composition.compose(rng)
+            values, equation = read(text, written)
+            assert not re.search("[][|#XU]", text) and evaluate(equation) > 0, text
+            assert {symbol for symbol in equation if not isinstance(symbol, str)} <= {1, 2, *values}, text
+            kinds.add(kind)
+    assert len(kinds) > 100
+
+
+@pytest.mark.parametrize("way", [comparisons._by_chain, comparisons._by_sum])
+def test_composed_amounts_make_every_fact_true(way):
+    scene, rng, checked = ["", "", "个", "X有#", "X共有#", "", "多/少"], random.Random(0), 0
+    for _ in range(300):
+        try:
+            facts, written = way(scene, ["甲", "乙", "丙"], rng)
+        except ValueError:
+            continue
+        amounts = {name: evaluate(parse_equation(amount)) for name, amount in written.items()}
+        for fact in language.choose("，".join(facts), rng).split("，"):
+            names, numbers = re.findall("[甲乙丙]", fact), [quantity.value for quantity in find_quantities(fact)]
+            if fact[0] in amounts:
+                subject = amounts[names.pop(0)]
+            expected, sign = amounts[names[0]] if names else 0, -1 if "少" in fact else 1
+            if "共有" in fact or not names:
+                expected = numbers[0] - expected
+            elif "的" in fact:
+                expected = expected * numbers[0] + sign * sum(numbers[1:])
+            else:
+                expected += sign * numbers[0] * (1 if fact.endswith("个") else expected)
+            assert subject == expected, facts
+            checked += 1
+    assert checked > 200
+
+
+def test_shortening_keeps_the_numbers_and_any_unit_that_decides():
+    texts = {shorten("一个长方形的长是3米，宽是50厘米，面积是多少平方米？", random.Random(seed)) for seed in range(40)}
+    assert "长方形长3米，宽50厘米，面积是多少平方米？" in texts and all("平方米" in text for text in texts)
+    assert "绳子9米，剪去4米，剩下部分多长？" in {
+        shorten("绳子9米，剪去4米，剩下部分长多少米？", random.Random(seed)) for seed in range(10)
+    }
+
+
+def test_a_look_alike_keeps_its_own_equation():
+    rng, count = random.Random(0), 0
+    for _ in range(200):
+        with contextlib.suppress(ValueError):
+            if lesson := generators.draw_look_alike(rng):
+                (_, rule), (values, equation) = (read(*problem) for problem in lesson)
+                assert evaluate(equation) >= 0 and evaluate(rule) > 0 and lesson[0][0] != lesson[1][0]
+                count += any(symbol in values for symbol in equation)
+    assert count > 60

@@ -89,6 +89,17 @@ def test_no_problem_recalls_itself_or_a_validation_row(common):
         assert sorted(rows) == list(range(126)) and (analogues[:, 0] != rows).all() and (analogues >= 0).mean() > 0.7
 
 
+def test_a_varied_analogue_comes_from_the_same_problem(common, tmp_path):
+    values = common | {"generate": {"reversed": 300}, "analogue_dropout": 0, "analogue_sampling": 0}
+    prepare(RealSettings(**values), tmp_path / "data")
+    plain, varied = (Prepared(tmp_path / "data", RealSettings(**values, analogue_variation=share)) for share in (0, 1))
+    (rows, nearest, _), (same, variants, _) = plain.draw(0), varied.draw(0)
+    assert (rows == same).all() and (plain.groups[nearest] == plain.groups[variants]).all()
+    assert np.isin(variants, plain.rows["reversed"]).mean() > 0.3 and not np.isin(nearest, plain.rows["reversed"]).any()
+    with pytest.raises(ValueError, match="without word_links"):
+        Prepared(tmp_path / "data", RealSettings(**values, word_links=True))
+
+
 @pytest.mark.parametrize(("optimizer", "focus", "stop"), [("adamw", 0, 20), ("soap", 1, 16), ("soap", 1, 20)])
 def test_resuming_equals_an_unbroken_run(common, tmp_path, monkeypatch, optimizer, focus, stop):
     values = common | {"max_train_steps": 17, "checkpointing_minutes": 0, "average_decay": 0.9, "word_noise": 0.1}
@@ -107,7 +118,8 @@ def test_resuming_equals_an_unbroken_run(common, tmp_path, monkeypatch, optimize
         run(RealSettings(**values, output_dir=str(tmp_path / "broken")))
     if optimizer == "adamw":  # as 0.1 wrote it
         progress = json.loads((path := tmp_path / "broken" / "training_state" / "progress.json").read_text())
-        del progress["settings"]["optimizer"], progress["settings"]["focus"]
+        for key in ("optimizer", "focus", "analogue_variation", "final_learning_rate", "word_links"):
+            del progress["settings"][key]
         path.write_text(json.dumps(progress))
         with pytest.raises(FileExistsError, match="another optimizer"):
             run(RealSettings(**values | {"optimizer": "soap"}, output_dir=str(tmp_path / "broken")))

@@ -25,6 +25,7 @@ from ..storage import FORMAT_VERSION, atomic_folder
 from . import variations
 from .alterations import alter
 from .augmentation import augment
+from .conversions import convert_units
 from .curriculum import generators
 from .problems import Problem, copy_key, hold_out, load_split, load_training_rows, without_copies
 from .real_settings import RealSettings
@@ -43,12 +44,17 @@ SOURCES = (
     "lessons",
     "examples",
     "altered",
+    "composed",
+    "converted",
 )
 _GENERATED = [source for source in SOURCES if source not in ("problems", "starter", "examples")]
 # What the prepared data depends on.
 DATA_SETTINGS = ("dataset", "train_file", "validation_file", "fold", "normalise_equations")
 _ROWS_A_JOB = 2000
-_NO_GROUP = -1
+_STARTER_SIZE = 20_000  # a larger memory would not fit a checkpoint of 25 MB
+NO_GROUP = -1
+_LOOK_ALIKES = 0.2  # the share of lessons that must be ignored
+_FROM_TEMPLATES = {"curriculum": 1.0, "reversed": 0.3, "distorted": 0.3, "altered": 0.4, "converted": 0.5}
 Row = tuple[str, int, str, str]  # source, group, question, equation
 
 
@@ -80,22 +86,23 @@ def _usable(problems: Sequence[Problem], tokenizer: RealTokenizer, skipped: list
 def _write(source: str, bank: Sequence[Row], templates: bool, rng: random.Random) -> tuple[int, list[Row]]:
     """The kind, which the rows of one problem or question share; and one row, a lesson's two, or none this time."""
     if source == "lessons":
-        lesson = generators.draw_lesson(rng)
-        return 0, [("examples", _NO_GROUP, *lesson[0]), ("lessons", _NO_GROUP, *lesson[1])] if lesson else []
+        lesson = (generators.draw_look_alike if rng.random() < _LOOK_ALIKES else generators.draw_lesson)(rng)
+        return 0, [("examples", NO_GROUP, *lesson[0]), ("lessons", NO_GROUP, *lesson[1])] if lesson else []
     written: Any
+    if source == "composed":
+        kind, written = generators.draw_composed(rng)
+        return kind, [(source, NO_GROUP, written[0], written[1])]
     if source == "unanswerable":
         kind, (block, written) = 0, generators.draw_unanswerable(rng)
-    elif source == "curriculum" or (source in ("reversed", "distorted") and templates and rng.random() < 0.3):
+    elif templates and rng.random() < _FROM_TEMPLATES.get(source, 0):
         position, written = generators.draw_problem(rng)
         kind, block = -1 - position, generators.questions()[position][0]
     else:
         block, (_, kind, *written) = None, rng.choice(bank)
     # Mostly it may not recall its own template: a problem in use never has so close an analogue.
-    group = kind if block is None else -2 - block if rng.random() < 0.7 else _NO_GROUP
-    if source == "altered":
-        written = alter(written[0], written[1], rng)
-    if written and source == "reversed":
-        written = variations.reverse(written[0], written[1], rng)
+    group = kind if block is None else -2 - block if rng.random() < 0.7 else NO_GROUP
+    if change := {"altered": alter, "converted": convert_units, "reversed": variations.reverse}.get(source):
+        written = change(written[0], written[1], rng)
     if not written:
         return kind, []
     if block is None and (source == "rewritten" or rng.random() < 0.5):
@@ -145,7 +152,8 @@ def _run_job(job: dict[str, list[Any]], given: Sequence[Row], bank: Sequence[Row
 
 def _starter_rows(seed: int) -> Iterator[Row]:
     rng = random.Random(seed)
-    for position in range(len(generators.questions())):
+    count = len(generators.questions())
+    for position in sorted(rng.sample(range(count), min(count, _STARTER_SIZE))):
         try:
             block, written = generators.starter_problem(position, rng)
         except ValueError:  # its conditions were not met in this many draws
@@ -175,12 +183,12 @@ def prepare(settings: RealSettings, folder: Path) -> None:
     earlier = AutoModel.from_pretrained(name) if AutoConfig.from_pretrained(name).model_type == "real" else None
     starter = list(_starter_rows(settings.seed)) if "curriculum" in generate else []
     inherited = earlier.memory.entries if earlier and earlier.memory and not starter else []
-    starter += [("starter", _NO_GROUP, entry.question, entry.equation) for entry in inherited]
+    starter += [("starter", NO_GROUP, entry.question, entry.equation) for entry in inherited]
 
     texts = [(problem.question, problem.equation) for problem in train] + [row[2:] for row in starter if not inherited]
     base = earlier.tokenizer if earlier else AutoTokenizer.from_pretrained(name)
     tokenizer = build_tokenizer(
-        base, texts, settings.prune_vocabulary, settings.normalise_equations, settings.word_tokens
+        base, texts, settings.prune_vocabulary, settings.normalise_equations, settings.word_tokens, settings.word_links
     )
     train = _usable(train, tokenizer, skipped)
     for cause in skipped:

@@ -10,12 +10,13 @@ from tokenization.tokenization_real import RealTokenizer
 
 from ..memory import Memory
 from ..storage import check_format
-from .preparation import DATA_SETTINGS, SOURCES
+from .preparation import DATA_SETTINGS, NO_GROUP, SOURCES
 from .problems import Problem
 from .real_settings import RealSettings
 
 _FROM_STARTER = 0.4  # the share of analogues taken from the starter memory, where there is one
 _FROM_ANYWHERE = 0.15  # the share of sampled analogues that are irrelevant
+_VARIANTS = ("curriculum", "reversed", "altered", "converted")
 
 
 class Prepared:
@@ -30,12 +31,15 @@ class Prepared:
         self.about, self.settings = about, settings
         self.validation = [Problem(*row) for row in about["validation"]]
         self.tokenizer = RealTokenizer.from_pretrained(folder / "tokenizer")
+        if settings.word_links and not self.tokenizer.init_kwargs.get("word_links"):
+            raise ValueError(f"{folder} was prepared without word_links")
         names = [name for name in ("memory", "starter") if (folder / name).exists()]
         self.memories = {name: Memory.load(folder / name, self.tokenizer) for name in names}
 
         table = pa.ipc.open_file(pa.memory_map(str(folder / "rows.arrow"))).read_all()
         self.source = table["source"].to_numpy()
-        self.kinds = table["kind" if "kind" in table.column_names else "group"].to_numpy()  # 0.2 wrote no kinds
+        self.groups = table["group"].to_numpy()
+        self.kinds = table["kind"].to_numpy() if "kind" in table.column_names else self.groups  # 0.2 wrote no kinds
         self.rows = {name: np.flatnonzero(self.source == index) for index, name in enumerate(SOURCES)}
 
         def matrix(name: str) -> np.ndarray:
@@ -71,6 +75,18 @@ class Prepared:
             )
         return self.settings.mixture
 
+    def _vary(self, rows: np.ndarray, chances: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+        """For each row, one that was generated from the same problem or template; the row itself if there is none."""
+        variants = np.concatenate([self.rows[name] for name in _VARIANTS])
+        variants = variants[self.groups[variants] != NO_GROUP]
+        if not len(variants):
+            return rows
+        variants = variants[np.argsort(self.groups[variants], kind="stable")]
+        edges = np.cumsum([0, *(np.ones(len(variants)) if chances is None else chances[variants])], dtype=float)
+        first, end = (np.searchsorted(self.groups[variants], self.groups[rows], side) for side in ("left", "right"))
+        picked = np.searchsorted(edges, rng.uniform(edges[first], edges[end]), "right") - 1
+        return np.where(first < end, variants[np.minimum(picked, end - 1)], rows)
+
     def draw(self, epoch: int, chances: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """An epoch's rows, shuffled; their analogues' rows [rows, K], -1 for none; and those analogues' weights.
 
@@ -92,6 +108,10 @@ class Prepared:
         sampled = chance[1] < settings.analogue_sampling
         ranks = (np.arange(k) + sampled * rng.integers(1, 3, (len(rows), 1))) % self.near.shape[-1]
         analogues, scores = (part[rows[:, None], memory, ranks] for part in (self.near, self.scores))
+        if settings.analogue_variation:
+            varied = (analogues >= 0) & (rng.random(analogues.shape) < settings.analogue_variation)
+            variants = self._vary(analogues, chances, rng)
+            analogues = np.where(varied & (variants != rows[:, None]), variants, analogues)
         anywhere = np.concatenate([self.rows["problems"], self.rows["examples"][: len(self.rows["problems"])]])
         others = rng.choice(anywhere, analogues.shape)
         analogues = np.where(sampled & (chance[2] < _FROM_ANYWHERE) & (others != rows[:, None]), others, analogues)

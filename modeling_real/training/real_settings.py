@@ -20,9 +20,12 @@ class RealSettings(Settings):
     )
     prune_vocabulary: bool = flag(False, "keep only the word pieces of the data and of common Chinese")
     word_tokens: int = flag(0, "make this many frequent Chinese words one token each: shorter texts, faster steps")
+    word_links: bool = flag(False, "mark the words that recur, and the number each belongs to (a checkpoint's stay)")
     normalise_equations: bool = flag(True, "operands in text order, and a+b-b cancelled")
     generate: dict[str, int] | None = flag(
-        None, "rows to write of: rewritten, altered, reversed, distorted, curriculum, lessons, unanswerable"
+        None,
+        "rows to write of: rewritten, altered, converted, reversed, distorted, curriculum, composed, lessons, "
+        "unanswerable",
     )
     mixture: dict[str, int] | None = flag(None, "rows of each source in an epoch (default: each row once)")
     focus: float = flag(0.0, "within a source, draw a kind of row by its error rate to this power; 0 draws evenly")
@@ -42,6 +45,7 @@ class RealSettings(Settings):
     mixture_temperature: float | None = flag(None, "weight analogues by softmax(score / this) instead of equally")
     analogue_dropout: float = flag(0.1, "the share of training problems that get no analogue")
     analogue_sampling: float = flag(0.3, "the share that get their second or third nearest, or now and then any")
+    analogue_variation: float = flag(0.0, "the share whose analogue is a generated variant, and so teaches more itself")
     word_noise: float = flag(0.0, "the share of words that are masked or replaced")
     teacher: str | None = flag(None, "a REAL checkpoint, trained on the same prepared_dir, to distil")
 

@@ -10,6 +10,7 @@ from tokenization.equations import evaluate, to_infix
 from tokenization.quantities import find_quantities
 from tokenization.vocabulary import common_characters
 
+from .composition import compose
 from .language import NO_ANSWER, all_blocks, choose
 from .wording import NAMES, respell_numbers, retype, reword
 
@@ -45,6 +46,11 @@ def draw_problem(rng: random.Random) -> tuple[int, Written]:
                 [f"{fact}。{story}", f"{fact}，{story}", story + fact + "。" if story[-1:] == "。" else story]
             )
     return position, (_typed(respell_numbers(story + asked, rng), rng), equation)
+
+
+def draw_composed(rng: random.Random) -> tuple[int, Written]:
+    kind, (text, equation) = compose(rng)
+    return kind, (_typed(respell_numbers(text, rng), rng), equation)
 
 
 def starter_problem(position: int, rng: random.Random) -> tuple[int, Written]:
@@ -177,3 +183,26 @@ def draw_lesson(rng: random.Random) -> tuple[Written, Written] | None:
             return None
         lesson.append((text, to_infix(equation, draw.shown)))
     return lesson[0], lesson[1]
+
+
+def draw_look_alike(rng: random.Random) -> tuple[Written, Written] | None:
+    """An example with a made-up rule, and an ordinary problem that lacks its made-up words and must not follow it."""
+    block = rng.choice(all_blocks())
+    story, (question, expression) = rng.choice(block.stories or [""]), rng.choice(block.questions)
+    example = block.draw(NO_ANSWER, rng, tries=1)
+    ordinary = block.draw(expression, rng, like=example)
+    other = rng.choice(block.questions)[0] if rng.random() < 0.5 else question
+    text = choose(story + other, rng)
+    names = [name for name in dict.fromkeys(re.findall(r"\{(\w+)\}", text)) if name in example.values]
+    text = example.fill(text)
+    # The words that decide: units, and what the question names.
+    words = re.findall("(?<=[0-9])[\u4e00-\u9fff]{1,2}", text) + re.findall("[\u4e00-\u9fff]{2}", example.fill(other))
+    words = [word for word in words if word in text and not set(word) & _FUNCTION_WORDS]
+    if expression == NO_ANSWER or not names or not words:
+        return None
+    for word in rng.sample(words, min(len(words), rng.randint(1, 2))):
+        text = text.replace(word, _made_up_word(rng, 2))
+    if evaluate(rule := example.equation(_made_up_rule(names, rng))) <= 0:
+        return None
+    asked = _typed(ordinary.fill(choose(story + question, rng)), rng)
+    return (text, to_infix(rule, example.shown)), (asked, to_infix(ordinary.equation(expression), ordinary.shown))

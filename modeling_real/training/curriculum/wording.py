@@ -36,6 +36,36 @@ _LEAD_INS = (
     "为了庆祝建校{day}周年，", "第{day}届运动会前夕，", "上午{age}时，", "在第{day}个植树节到来之际，",
 )  # fmt: skip
 _ENDINGS = ("（用方程解）", "（列式计算）", "请列式解答。", "谢谢", "怎么算？", "（列综合算式）", "（{small}分）")
+_SHAPES = "长方[形体]|正方[形体]|三角形|梯形|平行四边形|圆"
+_SHORTENINGS = [
+    (re.compile(pattern), short)
+    for pattern, short in (
+        (f"(^|[，。])一个(?={_SHAPES})", r"\1"),
+        (
+            "(?<=[\u4e00-\u9fff])的(?=长|宽|高|半径|直径|周长|边长|棱长|底面|面积|体积|[人棵只本个]数|速度|单价|比是)",
+            "",
+        ),
+        ("(?<=[长宽高径底积价数重率度量])[是为](?=[0-9(])", ""),
+        ("(?<=[生班级树组队球共]|[鸡鸭鹅羊牛])有(?=[0-9]|多少)", ""),
+        ("(?<=[买卖走用修看吃运花跑做种行])了(?=[0-9多几])", ""),
+        (f"(?<=[，。])(?:它的|这个(?:{_SHAPES})[柱锥形]?的|那么|请问|问|已知|如果)(?=[\u4e00-\u9fff])", ""),
+        ("(?<=多少)[个只本棵人名张件台辆朵支页](?=[?？。]?$)", ""),
+        ("(?<=[花要付用剩找回省赚卖了去需])多少元(?=[?？。]?$)", "多少钱"),
+    )
+]
+# These lose the unit that is asked for, so they need a problem with only one.
+_UNITLESS = [
+    (re.compile(pattern + "[?？。]?$"), short)
+    for pattern, short in (
+        ("(?<![多周边棱全总的])([长高宽深厚])(?:多少|几)[千厘分]?米", r"多\1？"),
+        ("重(?:多少|几)(?:千?克|吨)", "多重？"),
+        ("(?<=[要用需])(?:多少|几)(?:小时|分钟)", "多久？"),
+        ("(?<=[要用需])(?:多少|几)(?:小时|分钟)", "多长时间？"),
+        ("(?<=[，。])([^，。比]{0,8}(?:面积|体积|周长))[是为]?多少(?:平方|立方)?[千厘分]?米", r"求\1。"),
+        ("(?<=[是为]多少)(?:平方|立方)?(?:[千厘分]?米|千?克|吨|元)", "？"),
+    )
+]
+_METRIC = re.compile("[千厘分毫]?米|千?克|吨|小时|分钟|秒|万?元|角|毫?升|公顷|[kcdm]?m|k?g")
 
 
 def write_numeral(value: int) -> str:
@@ -109,8 +139,27 @@ def reword(text: str, rng: random.Random) -> str:
     )
 
 
+def shorten(text: str, rng: random.Random) -> str:
+    """Leave out what people who type in haste leave out."""
+    rules = _SHORTENINGS + (_UNITLESS if _has_one_unit(text) else [])
+    for pattern, short in rules:
+        if rng.random() < 0.6:
+            text = pattern.sub(short, text)
+    return text
+
+
+def _has_one_unit(text: str) -> bool:
+    """Of the kind that is named last."""
+    units = _METRIC.findall(text)
+    kinds = ("米 千米 厘米 分米 毫米 升 毫升 公顷 m km cm dm mm", "克 千克 吨 g kg", "小时 分钟 秒", "元 万元 角")
+    return any(
+        units[-1:] and {*units} & {*kind.split()} == {units[-1]} and units.count(units[-1]) > 1 for kind in kinds
+    )
+
+
 def retype(text: str, rng: random.Random) -> str:
-    """Add what carries no meaning: a lead-in with numbers of its own, a blank for 多少, loose punctuation."""
+    """Change what carries no meaning: fewer words, a lead-in with numbers, a blank for 多少, loose punctuation."""
+    text = shorten(text, rng) if rng.random() < 0.2 else text
     noise = {"year": rng.randint(1998, 2030), "month": rng.randint(1, 12), "day": rng.randint(1, 28)}
     noise |= {"age": rng.randint(7, 11), "small": rng.randint(1, 6)}
     named = {"name": rng.choice(NAMES), "grade": rng.choice("一二三四五六")}
