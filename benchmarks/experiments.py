@@ -33,6 +33,7 @@ EXPERIMENTS: dict[str, tuple[str, dict[str, dict[str, Any]]]] = {
             "no-copy-head": {"use_copy_head": False},
             "no-inductive-loss": {"inductive_weight": 0.0},
             "no-normalisation": {"normalise_equations": False},
+            "word-links": {"word_links": True},
             "two-weighted-analogues": {"train_top_k": 2, "mixture_temperature": 0.1},
         },
     ),
@@ -97,7 +98,7 @@ def main() -> None:
         settings = RealSettings.from_recipe(RECIPES / f"{recipe}.yaml", data_dir=args.data_dir, **changes | args.set)
         settings.output_dir = str(args.runs / args.name / name)
         data = "-".join(str(getattr(settings, key)) for key in DATA_SETTINGS if getattr(settings, key) is not None)
-        settings.prepared_dir = str(args.runs / "prepared" / data)
+        settings.prepared_dir = str(args.runs / "prepared" / (data + "-links" * settings.word_links))
         if not Path(settings.prepared_dir).exists():
             prepare(settings, Path(settings.prepared_dir))
         runs[name] = settings

@@ -4,8 +4,16 @@ output_dir: runs/math23k-base
 prepared_dir: runs/math23k-prepared
 model_name_or_path: google-bert/bert-base-chinese
 prune_vocabulary: true
-generate: {rewritten: 160000, reversed: 130000, curriculum: 360000, lessons: 70000, unanswerable: 24000, distorted: 120000}
-mixture: {problems: 21000, rewritten: 22000, reversed: 18000, curriculum: 38000, lessons: 7000, unanswerable: 2000}
+word_tokens: 700
+word_links: true
+generate:
+  {rewritten: 120000, altered: 60000, converted: 50000, reversed: 100000, curriculum: 400000, composed: 120000,
+   lessons: 50000, unanswerable: 12000, distorted: 120000}
+mixture:
+  {problems: 18000, rewritten: 16000, altered: 6000, converted: 4000, reversed: 11000, curriculum: 38000,
+   composed: 10000, lessons: 4000, unanswerable: 1000}
+focus: 0.75
+analogue_variation: 0.85
 num_train_epochs: 14
 eval_every_epochs: 2
 per_device_train_batch_size: 112

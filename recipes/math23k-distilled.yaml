@@ -7,7 +7,10 @@ num_hidden_layers: 6
 hidden_size: 448
 intermediate_size: 1024
 int8_storage: true
-mixture: {problems: 18000, rewritten: 22000, reversed: 17000, curriculum: 36000, lessons: 9000, unanswerable: 2000, distorted: 16000}
+mixture:
+  {problems: 12000, rewritten: 14000, altered: 6000, converted: 5000, reversed: 11000, curriculum: 40000,
+   composed: 12000, lessons: 5000, unanswerable: 1000, distorted: 14000}
+analogue_variation: 0.85
 num_train_epochs: 30
 eval_every_epochs: 5
 per_device_train_batch_size: 192

@@ -79,11 +79,13 @@ def build_tokenizer(
     prune: bool = False,
     normalise_equations: bool = True,
     word_tokens: int = 0,
+    word_links: bool = False,
 ) -> RealTokenizer:
     """`base` is an encoder's tokenizer, or a `RealTokenizer` whose ids all stay; `problems` are (question, equation).
 
     `prune` keeps only the word pieces of the problems and of common Chinese, which is most of a small model's size.
-    `word_tokens` Chinese words become one token each, which shortens every text.
+    `word_tokens` Chinese words become one token each, which shortens every text. `word_links` marks the words that
+    recur; a tokenizer that does so goes on doing so.
     """
     texts = [clean_text(question).lower() for question, _ in problems]
     chinese = 2 * sum(bool(_HAN.search(text)) for text in texts) > len(texts)
@@ -128,5 +130,6 @@ def build_tokenizer(
         constants=[str(value) for value in _constants(problems, known, most)],
         variants=variants,
         normalise_equations=normalise_equations,
+        word_links=word_links or base.init_kwargs.get("word_links", False),
         **dict(zip(("pad_token", "unk_token", "cls_token", "sep_token", "mask_token"), SPECIAL_TOKENS, strict=False)),
     )
