@@ -70,10 +70,8 @@ def _shape(equation: tuple[Any, ...], reading: Any) -> list[Any]:
 
 
 def follows(best: Ranked, reading: Any, lesson: Sequence[Any]) -> bool:
-    """Whether the answer rests on a taught equation: it was carried over, or has one of its constants."""
-    return best.carried or any(
-        isinstance(s, Fraction) and s != 1 and s in lesson for s in _shape(best.equation, reading)
-    )
+    """Whether the answer has one of a taught equation's constants."""
+    return any(isinstance(s, Fraction) and s != 1 and s in lesson for s in _shape(best.equation, reading))
 
 
 def is_familiar(alone: Sequence[Ranked], reading: Any, theirs: Sequence[Ranked], source: Any) -> bool:

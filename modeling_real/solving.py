@@ -73,34 +73,31 @@ def _decode(model: Any, readings: Sequence[Any], recalled: Sequence[Any], beams:
 
 
 def _reason(model: Any, readings: Sequence[Any], recalled: Sequence[Any], beams: int, batch_size: int) -> list[Any]:
-    """Decode; and where a sibling's equation gives another value, see whether the network knows that sibling."""
-    ranked, disputed = _decode(model, readings, recalled, beams, batch_size), {}
-    for index, (reading, found) in enumerate(zip(readings, recalled, strict=True)):
-        carried = transfer(model.tokenizer, found[0], reading) if found else None
-        if carried and not (ranked[index] and ranked[index][0].value == carried.value):
-            disputed[index] = carried
-    sources = [carried.source for carried in disputed.values()]
-    unaided = _decode(model, sources, [[]] * len(sources), beams, batch_size)
-    for (index, carried), alone in zip(disputed.items(), unaided, strict=True):
-        ranked[index] = overrule(model.tokenizer, ranked[index], carried, alone)
-    return ranked
+    """Decode; then settle two doubts by what the network makes of the analogue and of the problem, each unaided.
 
-
-def _confine(
-    model: Any, readings: Sequence[Any], recalled: Sequence[Any], ranked: list[Any], beams: int, batch_size: int
-) -> None:
-    """A lesson must not spread to look-alikes that the network can solve by itself. Changes `ranked`."""
-    tokenizer, sources = model.tokenizer, {}
+    A sibling's equation may give another value. And a lesson must not spread to a look-alike that needs none.
+    """
+    tokenizer, ranked = model.tokenizer, _decode(model, readings, recalled, beams, batch_size)
+    disputed, sources, lessons = {}, {}, []
     for index, (reading, found, values) in enumerate(zip(readings, recalled, ranked, strict=True)):
-        if values and found and found[0].taught:
-            source = tokenizer.read(found[0].question)
-            if follows(values[0], reading, tokenizer.read_equation(found[0].equation, source)):
+        carried = transfer(tokenizer, found[0], reading) if found else None
+        if carried and not (values and values[0].value == carried.value):
+            disputed[index], sources[index] = carried, carried.source
+        if found and found[0].taught:
+            source = carried.source if carried else tokenizer.read(found[0].question)
+            lesson = tokenizer.read_equation(found[0].equation, source)
+            if index in disputed or (values and follows(values[0], reading, lesson)):
                 sources[index] = source
-    pairs = [reading for index, source in sources.items() for reading in (readings[index], source)]
-    unaided = _decode(model, pairs, [[]] * len(pairs), beams, batch_size)
-    for (index, source), alone, theirs in zip(sources.items(), unaided[::2], unaided[1::2], strict=True):
-        if is_familiar(alone, readings[index], theirs, source):
+                lessons.append(index)
+    doubted = [*sources.values(), *(readings[index] for index in lessons)]
+    unaided = _decode(model, doubted, [[]] * len(doubted), beams, batch_size)
+    theirs = dict(zip(sources, unaided, strict=False))
+    for index, carried in disputed.items():
+        ranked[index] = overrule(tokenizer, ranked[index], carried, theirs[index])
+    for index, alone in zip(lessons, unaided[len(sources) :], strict=True):
+        if is_familiar(alone, readings[index], theirs[index], sources[index]):
             ranked[index] = alone
+    return ranked
 
 
 def solve(
@@ -138,7 +135,6 @@ def solve(
         read = list(readings.values())
         recalled = [[] for _ in read] if memory is None else memory.recall([reading.text for reading in read], top_k)
         ranked = _reason(model, read, recalled, num_beams, batch_size)
-        _confine(model, read, recalled, ranked, num_beams, batch_size)
         for index, values, found in zip(readings, ranked, recalled, strict=True):
             results[index] = _result(model, readings[index], values, found, raw)
     return [results[index] for index in range(len(texts))]

@@ -25,6 +25,7 @@ class RealConfig(PretrainedConfig):
     # From the tokenizer: each output id's place in the grammar, and its kind and size.
     symbol_roles: str = ""
     symbol_features: list[list[int]] = field(default_factory=list)
+    feature_sizes: list[int] = field(default_factory=lambda: [16, 80, 40])  # kinds, sizes, ranks; more with word links
     max_copied: int = 8
     max_equation_length: int = 59
 

@@ -75,7 +75,9 @@ def configure(source: Encoder, tokenizer: Any, wanted: dict[str, Any]) -> RealCo
     if "num_representation_layers" not in values or wanted.keys() & {"num_hidden_layers"}:
         values["num_representation_layers"] = wanted.get("num_representation_layers", values["num_hidden_layers"] // 2)
     symbols = {"symbol_roles": tokenizer.symbol_roles, "symbol_features": tokenizer.symbol_features}
-    return RealConfig(**values, **symbols, vocab_size=len(tokenizer))
+    return RealConfig(
+        **values, **symbols, vocab_size=len(tokenizer), feature_sizes=[*map(len, tokenizer.plain_features)]
+    )
 
 
 def _strongest(scores: Tensor, count: int) -> Tensor:
@@ -131,6 +133,9 @@ def transfer(source: Encoder, fresh: dict[str, Tensor], config: RealConfig, toke
         elif key in state:
             part = part if key.startswith("reasoning") and part.ndim == 1 else part[..., channels]
             state[key][: len(part)] = part[: len(state[key])]
+    for name, plain in zip(("kinds", "sizes", "ranks"), tokenizer.plain_features, strict=True):
+        if 0 < len(source.shared.get(key := f"embeddings.{name}.weight", ())) < len(plain):
+            state[key] = state[key][plain]  # word links are new to this REAL, and start by changing nothing
     # An encoder's lower layers stand alone; a trained REAL needs some of each module.
     count, lower = config.num_hidden_layers, config.num_representation_layers
     spread = len(source.layers) / count if "num_representation_layers" in source.config else 1

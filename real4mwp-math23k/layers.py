@@ -19,9 +19,7 @@ class RealEmbeddings(nn.Module):
         self.words = nn.Embedding(config.vocab_size, config.hidden_size)
         self.positions = nn.Embedding(config.max_position_embeddings, config.hidden_size)
         self.segments = nn.Embedding(4, config.hidden_size)
-        self.kinds = nn.Embedding(16, config.hidden_size)
-        self.sizes = nn.Embedding(80, config.hidden_size)
-        self.ranks = nn.Embedding(40, config.hidden_size)
+        self.kinds, self.sizes, self.ranks = (nn.Embedding(rows, config.hidden_size) for rows in config.feature_sizes)
         self.norm = nn.LayerNorm(config.hidden_size, config.layer_norm_eps)
         self.dropout = config.hidden_dropout_prob
 

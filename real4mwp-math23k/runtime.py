@@ -70,10 +70,15 @@ class Runtime:
         with self._lock:
             if (precision, stamp) != self._stamp:
                 self.clear()
-                parts = {name: getattr(model, name) for name in (*_BULK, "reasoning", "config", "device")}
-                parts |= {name: convert(parts[name], precision) for name in _BULK if precision != "float32"}
-                self._stamp, self._network = (precision, stamp), SimpleNamespace(**parts, runtime=self)
+                network = self._in(precision, model)
+                network.for_analogues = self._in("int8", model) if precision == "float16" else None
+                self._stamp, self._network = (precision, stamp), network
             return self._network
+
+    def _in(self, precision: str, model: Any) -> Any:
+        parts = {name: getattr(model, name) for name in (*_BULK, "reasoning", "config", "device")}
+        parts |= {name: convert(parts[name], precision) for name in _BULK if precision != "float32"}
+        return SimpleNamespace(**parts, runtime=self)
 
     def analogue_states(self, model: Any, analogues: Sequence[Any]) -> list[Tensor]:
         """The key of a cached state is the analogue's tokens, so no change to a memory can make it stale."""
@@ -86,7 +91,8 @@ class Runtime:
                 longest = missing[waiting[0]]
                 count = max(1, _TOKENS_A_PASS[device] // (len(longest.question) + len(longest.equation)))
                 chunk, waiting = waiting[:count], waiting[count:]
-                for key, state in zip(chunk, _encode(model, [missing[key] for key in chunk]), strict=True):
+                encoded = _encode(model.for_analogues or model, [missing[key] for key in chunk])
+                for key, state in zip(chunk, encoded, strict=True):
                     self._states[key] = state
                     self._bytes += state.nbytes
             for key in keys:

@@ -8,6 +8,7 @@ from .equations import ARITY
 PAD, UNK, CLS, SEP, MASK, BOS, NO_ANSWER, COPIED = range(8)
 FIRST_OPERATOR, FIRST_SLOT, FIRST_DIGIT, POINT, FIRST_LAST_DIGIT, FIRST_CONSTANT = 8, 32, 64, 74, 75, 96
 NUM_SYMBOLS = 256
+NUM_KINDS, NUM_SIZES, NUM_RANKS = 16, 80, 40
 MAX_QUANTITIES = FIRST_DIGIT - FIRST_SLOT
 MAX_CONSTANTS = NUM_SYMBOLS - FIRST_CONSTANT
 MAX_COPIED = 8  # constants without an id that one problem may take from its analogues
@@ -44,7 +45,7 @@ def symbol_roles(num_constants: int) -> str:
 
 
 def size_of(value: Fraction) -> int:
-    """A class below 80: the value itself where it often has a meaning (7, 12, 60), else its magnitude."""
+    """A class below `NUM_SIZES`: the value itself where it often has a meaning (7, 12, 60), else its magnitude."""
     above, below = ratio = value.as_integer_ratio()
     if exact := _EXACT_SIZES.get(ratio):
         return exact

@@ -13,6 +13,7 @@ from .answers import check_answer, is_plausible, oddities, write_answer
 from .equation_normaliser import normalise
 from .equation_parser import invert, parse_equation, read_exercise
 from .equations import Equation, EquationError, Symbol, count_operators, evaluate, to_infix, to_steps
+from .links import REFINED, Marks, find_marks, link
 from .quantities import Quantity, clean_text, find_quantities, format_number
 from .symbols import (
     BOS,
@@ -26,6 +27,9 @@ from .symbols import (
     KINDS,
     MAX_COPIED,
     MAX_QUANTITIES,
+    NUM_KINDS,
+    NUM_RANKS,
+    NUM_SIZES,
     NUM_SYMBOLS,
     OPERATORS,
     POINT,
@@ -75,7 +79,7 @@ def _shown(reading: Reading) -> dict[Fraction, str]:
 
 
 class RealTokenizer(PreTrainedTokenizerFast):
-    """Its own settings are `language`, `constants`, `variants` and `normalise_equations`.
+    """Its own settings are `language`, `constants`, `variants`, `normalise_equations` and `word_links`.
 
     They live in `init_kwargs`: defining `__init__` here would make transformers rebuild the backend on loading.
     """
@@ -91,6 +95,15 @@ class RealTokenizer(PreTrainedTokenizerFast):
     @cached_property
     def _variants(self) -> dict[int, int]:
         return str.maketrans(*self.init_kwargs["variants"])
+
+    @cached_property
+    def _marks(self) -> Marks | None:
+        return find_marks(self.get_vocab()) if self.init_kwargs.get("word_links") else None
+
+    @property
+    def plain_features(self) -> Sequence[Sequence[int]]:
+        """For each id of a kind, a size and a rank, the id that stands in its place without word links."""
+        return REFINED if self._marks else (range(NUM_KINDS), range(NUM_SIZES), range(NUM_RANKS))
 
     @property
     def symbol_roles(self) -> str:
@@ -149,14 +162,14 @@ class RealTokenizer(PreTrainedTokenizerFast):
         tokens[:, ID] = ids
         sizes = [float(quantity.value) for quantity in quantities]
         ratios, order = [quantity.value.as_integer_ratio() for quantity in quantities], sorted(set(sizes))[::-1]
+        numbers = {}
         for index, (value, kind, *_) in enumerate(quantities):
-            tokens[ids.index(FIRST_SLOT + index), 1:] = (
-                KINDS.index(kind),
-                size_of(value),
-                1 + order.index(sizes[index]),
-                FIRST_SLOT + ratios.index(ratios[index]),  # equal quantities are one operand
-                self._constant_ids.get(value, 0),
-            )
+            at = ids.index(FIRST_SLOT + index)
+            numbers[at] = KINDS.index(kind), size_of(value), 1 + order.index(sizes[index])
+            operand = FIRST_SLOT + ratios.index(ratios[index])  # equal quantities are one operand
+            tokens[at, 1:] = *numbers[at], operand, self._constant_ids.get(value, 0)
+        if self._marks:
+            tokens[:, KIND:COPY] = link(ids, numbers, self._marks)
         return Reading(text, quantities, tokens)
 
     def __call__(self, text: str | Sequence[str], return_tensors: str | None = None, **_: Any) -> BatchEncoding:

@@ -192,7 +192,7 @@ def test_without_the_copy_head_slots_are_still_written(encoder, model):
     assert output.probabilities[0, 4:7, FIRST_SLOT].min() > 0 == output.probabilities[..., NUM_SYMBOLS:].sum()
 
 
-@pytest.mark.parametrize(("name", "tolerance"), [("float16", 0.005), ("bfloat16", 0.15)])
+@pytest.mark.parametrize(("name", "tolerance"), [("float16", 0.02), ("bfloat16", 0.15)])
 def test_a_fast_path_gives_the_same_answers_and_follows_the_weights(model, monkeypatch, name, tolerance):
     plain, model.config.fast_paths = model.solve(TEXTS[:7], raw=True), True
     if name != "bfloat16" and runtime.choose_precision(model) == "float32":
