@@ -1,4 +1,4 @@
-"""The experiments that train: `python benchmarks/experiments.py ablations|folds|english`.
+"""The experiments that train: `python benchmarks/experiments.py ablations|folds|base-folds|english`.
 
 Each prints a table and writes RUNS/NAME.json. A finished run is not trained again, and a killed one resumes.
 """
@@ -38,6 +38,7 @@ EXPERIMENTS: dict[str, tuple[str, dict[str, dict[str, Any]]]] = {
         },
     ),
     "folds": ("math23k-reduced", FOLDS),
+    "base-folds": ("math23k-base-fold", FOLDS),
     "english": ("mawps", FOLDS | {"svamp": {"dataset": "svamp"}}),
 }
 
@@ -98,7 +99,7 @@ def main() -> None:
         settings = RealSettings.from_recipe(RECIPES / f"{recipe}.yaml", data_dir=args.data_dir, **changes | args.set)
         settings.output_dir = str(args.runs / args.name / name)
         data = "-".join(str(getattr(settings, key)) for key in DATA_SETTINGS if getattr(settings, key) is not None)
-        settings.prepared_dir = str(args.runs / "prepared" / (data + "-links" * settings.word_links))
+        settings.prepared_dir = str(args.runs / "prepared" / (f"{recipe}-{data}" + "-links" * settings.word_links))
         if not Path(settings.prepared_dir).exists():
             prepare(settings, Path(settings.prepared_dir))
         runs[name] = settings

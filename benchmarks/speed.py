@@ -244,10 +244,27 @@ def files(args: argparse.Namespace, texts: list[str]) -> Iterator[Row]:
             yield f"`solve --file`, {len(texts) * times} rows", f"{took:.1f} s", "linear, flat memory", peak
 
 
+def time_share(name: str, texts: list[str], ready: Any) -> tuple[float, float]:
+    """One of several processes on one GPU: when it began and ended."""
+    torch.set_num_threads(1)
+    solver = pipeline("math-word-problem", model=name)
+    solver(texts[:200])
+    ready.wait()
+    start = time.time()
+    solver(texts)
+    return start, time.time()
+
+
 def gpu(args: argparse.Namespace, texts: list[str]) -> Iterator[Row]:
-    ours = isolated(time_solver, args.model, texts * 10, 100)
-    figure = f"{ours['ms']:.1f} ms; {ours['per_second']:.0f} a second"
-    yield f"pipeline on {torch.cuda.get_device_name()}", figure, "10,000 a second", ours["mb"]
+    ours, card = isolated(time_solver, args.model, texts * 3, 100), torch.cuda.get_device_name()
+    yield f"pipeline on {card}", f"{ours['ms']:.1f} ms; {ours['per_second']:.0f} a second", "", ours["mb"]
+    count, spawn = os.cpu_count() or 1, multiprocessing.get_context("spawn")
+    with spawn.Manager() as manager, ProcessPoolExecutor(count, spawn) as pool:
+        ready = manager.Barrier(count, timeout=120)
+        shares = [pool.submit(time_share, args.model, texts * 3, ready) for _ in range(count)]
+        starts, ends = zip(*(share.result() for share in shares), strict=True)
+    rate = count * len(texts) * 3 / (max(ends) - min(starts))
+    yield f"{count} pipelines on it, a process each", f"{rate:.0f} a second", "10,000 a second", ours["mb"] * count
 
 
 def main() -> None:

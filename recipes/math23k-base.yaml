@@ -7,20 +7,24 @@ prune_vocabulary: true
 word_tokens: 700
 word_links: true
 generate:
-  {rewritten: 120000, altered: 60000, converted: 50000, reversed: 100000, curriculum: 400000, composed: 120000,
-   lessons: 50000, unanswerable: 12000, distorted: 120000}
+  {rewritten: 200000, altered: 70000, converted: 50000, reversed: 120000, curriculum: 400000, composed: 110000,
+   lessons: 60000, unanswerable: 14000}
 mixture:
-  {problems: 18000, rewritten: 16000, altered: 6000, converted: 4000, reversed: 11000, curriculum: 38000,
-   composed: 10000, lessons: 4000, unanswerable: 1000}
-focus: 0.75
-analogue_variation: 0.85
-num_train_epochs: 14
+  {problems: 60000, rewritten: 60000, altered: 20000, converted: 11000, reversed: 34000, curriculum: 100000,
+   composed: 22000, lessons: 11000, unanswerable: 2200}
+focus: 0.5
+analogue_dropout: 0.2
+analogue_variation: 0.7
+num_train_epochs: 10
 eval_every_epochs: 2
-per_device_train_batch_size: 112
-learning_rate: 1.0e-4
-label_smoothing: 0.02
+per_device_train_batch_size: 256
+learning_rate: 1.3e-4
+weight_decay: 0.05
+warmup_ratio: 0.04
+label_smoothing: 0.0
 inductive_weight: 0.5
-word_noise: 0.03
-average_decay: 0.998
+word_noise: 0.04
+average_decay: 0.999
+checkpointing_minutes: 30
 torch_compile: true
-dataloader_num_workers: 3
+dataloader_num_workers: 2

@@ -23,8 +23,8 @@ class Focus(nn.Module):
     def __init__(self, model: Any, sources: np.ndarray, kinds: np.ndarray) -> None:
         super().__init__()
         self.model = model
-        pairs, self.kinds = np.unique(np.stack([sources, kinds], 1), axis=0, return_inverse=True)
-        self.sources = pairs[:, 0]
+        _, pairs, self.kinds = np.unique(sources * 2**32 + kinds, return_index=True, return_inverse=True)
+        self.sources = sources[pairs]
         for name in ("settled", "recent"):  # for each kind: its problems, and their summed chance of being wrong
             self.register_buffer(name, torch.zeros(2, len(pairs)))
 

@@ -54,6 +54,7 @@ _ROWS_A_JOB = 2000
 _STARTER_SIZE = 20_000  # a larger memory would not fit a checkpoint of 25 MB
 NO_GROUP = -1
 _LOOK_ALIKES = 0.2  # the share of lessons that must be ignored
+_REVERSED_FIRST = 0.35  # one problem has few alterations, and each of its reversals has more
 _FROM_TEMPLATES = {"curriculum": 1.0, "reversed": 0.3, "distorted": 0.3, "altered": 0.4, "converted": 0.5}
 Row = tuple[str, int, str, str]  # source, group, question, equation
 
@@ -101,6 +102,8 @@ def _write(source: str, bank: Sequence[Row], templates: bool, rng: random.Random
         block, (_, kind, *written) = None, rng.choice(bank)
     # Mostly it may not recall its own template: a problem in use never has so close an analogue.
     group = kind if block is None else -2 - block if rng.random() < 0.7 else NO_GROUP
+    if source in ("altered", "distorted") and rng.random() < _REVERSED_FIRST:
+        written = variations.reverse(written[0], written[1], rng) or written
     if change := {"altered": alter, "converted": convert_units, "reversed": variations.reverse}.get(source):
         written = change(written[0], written[1], rng)
     if not written:
@@ -179,17 +182,17 @@ def prepare(settings: RealSettings, folder: Path) -> None:
     if unknown := generate.keys() - set(_GENERATED):
         raise ValueError(f"cannot generate {', '.join(sorted(unknown))}; the sources are {', '.join(_GENERATED)}")
     train, validation = _load(settings, skipped)
-    name = settings.model_name_or_path
+    name = settings.teacher or settings.model_name_or_path
     earlier = AutoModel.from_pretrained(name) if AutoConfig.from_pretrained(name).model_type == "real" else None
     starter = list(_starter_rows(settings.seed)) if "curriculum" in generate else []
     inherited = earlier.memory.entries if earlier and earlier.memory and not starter else []
     starter += [("starter", NO_GROUP, entry.question, entry.equation) for entry in inherited]
 
     texts = [(problem.question, problem.equation) for problem in train] + [row[2:] for row in starter if not inherited]
-    base = earlier.tokenizer if earlier else AutoTokenizer.from_pretrained(name)
-    tokenizer = build_tokenizer(
-        base, texts, settings.prune_vocabulary, settings.normalise_equations, settings.word_tokens, settings.word_links
-    )
+    tokenizer = earlier.tokenizer if earlier else AutoTokenizer.from_pretrained(name)
+    if not (earlier and settings.teacher):  # a student reads and writes exactly what its teacher does
+        reading = settings.prune_vocabulary, settings.normalise_equations, settings.word_tokens, settings.word_links
+        tokenizer = build_tokenizer(tokenizer, texts, *reading)
     train = _usable(train, tokenizer, skipped)
     for cause in skipped:
         logger.warning("not trained on: %s", cause)

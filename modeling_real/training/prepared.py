@@ -1,6 +1,7 @@
 """Read a prepared folder, and draw an epoch's problems and analogues from it."""
 
 import json
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -75,15 +76,20 @@ class Prepared:
             )
         return self.settings.mixture
 
-    def _vary(self, rows: np.ndarray, chances: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-        """For each row, one that was generated from the same problem or template; the row itself if there is none."""
+    @cached_property
+    def _variants(self) -> np.ndarray:
+        """By group."""
         variants = np.concatenate([self.rows[name] for name in _VARIANTS])
         variants = variants[self.groups[variants] != NO_GROUP]
-        if not len(variants):
+        return variants[np.argsort(self.groups[variants], kind="stable")]
+
+    def _vary(self, rows: np.ndarray, chances: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+        """For each row, one that was generated from the same problem or template; the row itself if there is none."""
+        if not len(variants := self._variants):
             return rows
-        variants = variants[np.argsort(self.groups[variants], kind="stable")]
-        edges = np.cumsum([0, *(np.ones(len(variants)) if chances is None else chances[variants])], dtype=float)
-        first, end = (np.searchsorted(self.groups[variants], self.groups[rows], side) for side in ("left", "right"))
+        edges = np.append(0, np.cumsum(np.ones(len(variants)) if chances is None else chances[variants], dtype=float))
+        groups, which = np.unique(self.groups[rows], return_inverse=True)
+        first, end = (np.searchsorted(self.groups[variants], groups, side)[which] for side in ("left", "right"))
         picked = np.searchsorted(edges, rng.uniform(edges[first], edges[end]), "right") - 1
         return np.where(first < end, variants[np.minimum(picked, end - 1)], rows)
 

@@ -47,7 +47,7 @@ class RealSettings(Settings):
     analogue_sampling: float = flag(0.3, "the share that get their second or third nearest, or now and then any")
     analogue_variation: float = flag(0.0, "the share whose analogue is a generated variant, and so teaches more itself")
     word_noise: float = flag(0.0, "the share of words that are masked or replaced")
-    teacher: str | None = flag(None, "a REAL checkpoint, trained on the same prepared_dir, to distil")
+    teacher: str | None = flag(None, "a REAL checkpoint to cut the model from, and to distil")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -13,7 +13,7 @@ from tokenization.symbols import MASK, NUM_SYMBOLS
 from ..memory import Memory
 from ..modeling_real import RealModel
 from . import packing
-from .distillation import Distiller
+from .distillation import Distiller, state_weight
 from .focus import Focus
 from .loop import STATE, check_output_dir, make_accelerator, train
 from .preparation import SOURCES, prepare
@@ -68,7 +68,7 @@ class RealTask:
             self.model.settle()
 
     def plan(self, epoch: int) -> list[tuple[np.ndarray, ...]]:
-        chances = None
+        chances, self.epoch = None, epoch
         if self.settings.focus:  # a long equation is wrong more often, and also weighs more in the loss
             chances = self.model.difficulty() ** self.settings.focus / self.data.lengths[2] ** 0.5
         rows, analogues, weights = self.data.draw(epoch, chances)
@@ -95,6 +95,7 @@ class RealTask:
         if self.settings.teacher:
             # No equation stands first in a row, so index 0 is padding.
             inputs["taught"] = (inputs["equation_index"] > 0).float()
+            inputs["state_weight"] = torch.tensor(state_weight(self.epoch / max(self.settings.num_train_epochs - 1, 1)))
         if self.settings.focus:
             inputs["kinds"] = torch.from_numpy(self.model.kinds[rows].repeat(k))
         if self.settings.word_noise:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 MAX_SIDE = 1024  # a longer side is not rotated: its basis would cost more than it gains
-_REFRESH = 20  # steps between updates of a basis
+_REFRESH, _LATE_REFRESH, _LATE = 20, 100, 1000  # steps between updates of a basis, before and after step _LATE
 _COVARIANCE_DECAY = 0.95
 
 
@@ -60,7 +60,7 @@ class Soap(torch.optim.AdamW):
         if step < 10 or step % 2 == 0:
             for side, factor in factors.items():
                 state[f"covariance{side}"].addmm_(factor, factor.T, beta=_COVARIANCE_DECAY, alpha=1 - _COVARIANCE_DECAY)
-        if step == 5 or step % _REFRESH == 0:
+        if step == 5 or step % (_REFRESH if step < _LATE else _LATE_REFRESH) == 0:
             _refresh(state, sides)
         gradient = _rotate(gradient, state)
         state["exp_avg"].lerp_(gradient, 1 - first)
