@@ -15,10 +15,10 @@ mixture:
 focus: 0.5
 analogue_dropout: 0.2
 analogue_variation: 0.7
-num_train_epochs: 10
-eval_every_epochs: 2
-per_device_train_batch_size: 256
-learning_rate: 1.3e-4
+num_train_epochs: 12
+eval_every_epochs: 3
+per_device_train_batch_size: 320
+learning_rate: 1.4e-4
 weight_decay: 0.05
 warmup_ratio: 0.04
 label_smoothing: 0.0

@@ -3,9 +3,9 @@ dataset: math23k
 output_dir: runs/math23k-distilled
 prepared_dir: runs/math23k-prepared-distilled
 teacher: runs/math23k-base
-num_hidden_layers: 6
+num_hidden_layers: 5
 hidden_size: 384
-intermediate_size: 768
+intermediate_size: 1024
 int8_storage: true
 generate:
   {rewritten: 450000, altered: 200000, converted: 120000, reversed: 300000, curriculum: 900000, composed: 220000,
