@@ -1,5 +1,6 @@
 """The `real4mwp` command: arguments and dispatch. `accelerate launch run_real.py [flags]` trains."""
 
+import atexit
 import gc
 import importlib
 import io
@@ -142,6 +143,7 @@ def _dispatch(run: str, args: Namespace | Sequence[str]) -> int:
     finally:
         gc.freeze()
         gc.enable()
+        atexit.register(gc.unfreeze)  # Triton, which comes with torch on Linux, reports frozen objects as leaks
     return int(command(args))
 
 

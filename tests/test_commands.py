@@ -40,7 +40,7 @@ def test_help_imports_no_torch():
 def test_solving_imports_no_training_library(checkpoint):
     out, modules = imported("solve", APPLES, "--model", checkpoint)
     assert out.split()[0] == "42" and "torch" in modules
-    assert not modules & {"datasets", "evaluate", "sentence_transformers", "gensim", "gradio", "openpyxl"}
+    assert not modules & {"datasets", "evaluate", "sentence_transformers", "gradio", "openpyxl"}
 
 
 def test_solve_shows_the_working_and_marks_an_unsure_answer(cli, monkeypatch):

@@ -38,7 +38,7 @@ print(json.dumps([solver({PRIVATE["question"]!r}), again({PRIVATE["question"]!r}
 """
 STRANGER = f"""
 import json, sys
-for name in "modeling_real tokenization hub datasets evaluate gensim sentence_transformers cn2an opencc".split():
+for name in "modeling_real tokenization hub datasets evaluate sentence_transformers cn2an opencc".split():
     sys.modules[name] = None  # as if it were not installed
 from transformers import AutoModel, AutoTokenizer, pipeline
 

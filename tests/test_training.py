@@ -32,7 +32,7 @@ BAD_ROWS = [
 # The imports fail, as on a machine that lacks the libraries.
 SCRIPT = """
 import json, sys
-sys.modules.update(dict.fromkeys(["datasets", "evaluate", "gensim"]))
+sys.modules.update(dict.fromkeys(["datasets", "evaluate"]))
 from accelerate import PartialState
 from modeling_real.training.real_task import RealSettings, run
 run(RealSettings(**json.loads(sys.argv[1])))

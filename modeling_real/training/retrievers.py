@@ -1,6 +1,5 @@
 """Train the memory's retriever: the paper's mean of word2vec vectors, or those vectors tuned on equations."""
 
-import zlib
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -9,6 +8,7 @@ import torch.nn.functional as F
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 from ..retriever import Retriever
+from .word2vec import word_vectors
 
 SIZE = 128
 _WORDS = 3000  # beyond single characters
@@ -53,26 +53,14 @@ def _whiten(vectors: torch.Tensor) -> torch.Tensor:
 
 def train_word2vec(texts: Sequence[str], alphabet: Sequence[str] = (), seed: int = 0) -> Retriever:
     """Characters of `alphabet` that the texts lack keep a random vector, so they still match themselves."""
-    from gensim.models import Word2Vec
-
     tokenizer = _word_tokenizer(texts, alphabet)
-    encodings = tokenizer.encode_batch(list(texts))
-    model = Word2Vec(
-        [encoding.tokens for encoding in encodings],
-        vector_size=SIZE,
-        min_count=1,
-        epochs=min(30, max(3, 200_000 // len(texts))),
-        seed=seed,
-        workers=1,  # more would make the result depend on timing
-        hashfxn=lambda word: zlib.crc32(word.encode()),
-    )
-    counts = np.array([model.wv.get_vecattr(word, "count") for word in model.wv.index_to_key])
-    known = torch.from_numpy(counts >= 5)
-    ids = torch.tensor([tokenizer.token_to_id(word) for word in model.wv.index_to_key])
-    weights = torch.randn(tokenizer.get_vocab_size(), SIZE, generator=torch.Generator().manual_seed(seed))
+    rows, size = [encoding.ids for encoding in tokenizer.encode_batch(list(texts))], tokenizer.get_vocab_size()
+    vectors = word_vectors(rows, size, SIZE, min(30, max(3, 200_000 // len(texts))), seed)
+    counts = torch.from_numpy(np.bincount([i for row in rows for i in row], minlength=size))
+    weights, known = torch.randn(size, SIZE, generator=torch.Generator().manual_seed(seed)), counts >= 5
     # Without what all words share, cosines spread over their whole range.
-    weights[ids[known]] = _whiten(torch.from_numpy(model.wv.vectors - np.average(model.wv.vectors, 0, counts))[known])
-    uses = np.bincount([i for encoding in encodings for i in set(encoding.ids)], minlength=len(weights))
+    weights[known] = _whiten((vectors - counts / counts.sum() @ vectors)[known])
+    uses = np.bincount([i for row in rows for i in set(row)], minlength=size)
     rarity = torch.from_numpy(np.log((len(texts) + 2) / (uses + 1))).float()
     weights = F.normalize(weights) * rarity[:, None] ** _RARITY
     weights[tokenizer.token_to_id("[UNK]")] = 0
