@@ -35,5 +35,5 @@ class AnswerAccuracy(evaluate.Metric):
         super().add_batch(predictions=list(map(_text, predictions)), references=list(map(_text, references)))
 
     def _compute(self, predictions: list[str], references: list[str]) -> dict[str, Any]:
-        right, total = sum(map(is_right, predictions, references)), len(references)
+        right, total = sum(map(is_right, predictions, references, strict=True)), len(references)
         return {"accuracy": right / max(total, 1), "right": right, "total": total, "interval": interval(right, total)}

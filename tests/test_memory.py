@@ -1,4 +1,5 @@
 import json
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import datasets
@@ -14,6 +15,7 @@ from modeling_real.memory import Entry
 from modeling_real.training import augmentation
 from modeling_real.training.problems import copy_key, load_split, load_training_rows
 from modeling_real.training.retrievers import train_word2vec, tune_on_equations
+from modeling_real.training.word2vec import word_vectors
 from modeling_real.vector_index import VectorIndex
 
 MILES = {"question": "3英里是多少千米？", "equation": "x=3×1.609"}
@@ -111,6 +113,20 @@ def test_another_encoder_or_a_newer_format_is_detected(model, tmp_path):
     (tmp_path / "memory.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(ValueError, match="upgrade real4mwp"):
         Memory.load(tmp_path, model.tokenizer)
+
+
+def test_words_that_keep_the_same_company_get_like_vectors():
+    rng = random.Random(0)
+    texts = [[rng.randrange(50) + 50 * topic for _ in range(12)] for topic in (0, 1) for _ in range(500)]
+    vectors = word_vectors(texts, 100, 16, epochs=30, seed=1)
+    assert torch.equal(vectors, word_vectors(texts, 100, 16, epochs=30, seed=1))
+    vectors = F.normalize(vectors)
+    assert torch.equal((vectors @ vectors.T).fill_diagonal_(-1).argmax(1) // 50, torch.arange(100) // 50)
+
+
+@pytest.mark.parametrize("texts", [["3"], ["有3个", "有3个"], ["。", "a 3 b"]])
+def test_the_smallest_corpus_still_gives_a_retriever(texts):
+    assert train_word2vec(texts).encode(texts[-1:]).norm().item() == pytest.approx(1, abs=1e-2)
 
 
 def test_tuning_brings_like_equations_together():

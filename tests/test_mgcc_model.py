@@ -30,7 +30,7 @@ def tiny(bert):
 
 @pytest.fixture
 def examples():
-    return list(map(make_example, records(), page_indexes(records())))
+    return list(map(make_example, records(), page_indexes(records()), strict=True))
 
 
 def encode(tokenizer, example):

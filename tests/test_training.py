@@ -211,7 +211,8 @@ def test_a_student_is_distilled_from_its_teacher(common, trained, tmp_path):
 def test_a_student_prepares_new_data_with_its_teachers_tokenizer(common, trained, tmp_path):
     rows = [{"question": f"鲲鹏飞了{n}里，合多少舍？", "equation": f"{n}/30.5"} for n in range(40, 60)]
     (own := tmp_path / "own.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    changes = {"train_file": str(own), "validation_file": None, "prepared_dir": None, "generate": None, "mixture": None}
+    changes = {"train_file": str(own), "validation_file": None, "prepared_dir": None}
+    changes |= {"preprocessing_num_workers": 2, "dataloader_num_workers": 1, "generate": {"rewritten": 20}}
     run(RealSettings(**common | changes, teacher=trained[0].output_dir, output_dir=str(tmp_path), max_train_steps=2))
     student, teacher = (RealModel.from_pretrained(name).tokenizer for name in (tmp_path, trained[0].output_dir))
     assert student.get_vocab() == teacher.get_vocab() and student.constant_values == teacher.constant_values

@@ -54,7 +54,7 @@ def is_program_correct(predicted: str, gold: str) -> bool:
     try:
         ours, theirs = parse_program(predicted), parse_program(gold)
         (compares, left), (gold_compares, right) = _expression(ours), _expression(theirs)
-    except (ProgramError, KeyError):
+    except ProgramError, KeyError:
         return False
     known = {operand for step in theirs for operand in step[1:]}
     if compares != gold_compares or any(o not in known and not o.startswith("#") for step in ours for o in step[1:]):

@@ -81,8 +81,12 @@ class FinQATask:
         drills = min(size - 1, int(size * settings.drill_share))
         pages = 0 if settings.retriever else max(1, round(size * settings.retrieval_share))
         order = rng.permutation(count).tolist()
+
+        def some(many: int) -> list[int]:
+            return rng.integers(count, size=many).tolist()
+
         return [
-            (order[start : start + size - drills], *(rng.integers(count, size=n).tolist() for n in (drills, pages)))
+            (order[start : start + size - drills], some(drills), some(pages))
             for start in range(0, count, size - drills)
         ]
 
@@ -162,7 +166,7 @@ def run(settings: TableSettings, on_best: Callable[[Path], None] | None = None) 
     torch.backends.cuda.enable_cudnn_sdp(False)  # it compiles a kernel for every new shape
     records = _records(settings.train_file, "train", settings, settings.max_train_samples)
     dev = _records(settings.validation_file, "dev", settings, settings.max_eval_samples)
-    examples = list(filter(None, map(make_example, records, page_indexes(records))))
+    examples = list(filter(None, map(make_example, records, page_indexes(records), strict=True)))
     model, tokenizer = _start(settings, examples)
     examples = [
         example for example in examples if is_learnable(example, tokenizer, model.config.max_position_embeddings)

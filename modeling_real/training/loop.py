@@ -10,6 +10,7 @@ import itertools
 import json
 import os
 import shutil
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -218,7 +219,7 @@ class _Run:
 
     def batches(self, ends: list[int]) -> Iterator[tuple[int, dict[str, torch.Tensor]]]:
         """This process's batches from the current step on, each with its index in the run."""
-        accelerator, per_step = self.accelerator, self.per_step
+        accelerator, per_step, workers = self.accelerator, self.per_step, self.settings.dataloader_num_workers
         for epoch, (first, end) in enumerate(itertools.pairwise([0, *ends])):
             if (step := self.progress["step"]) >= end:
                 continue
@@ -229,7 +230,9 @@ class _Run:
                 _Batches(self.task, epoch, first * per_step, self.settings.seed),
                 batch_size=None,
                 sampler=indices,
-                num_workers=self.settings.dataloader_num_workers,
+                num_workers=workers,
+                # Any other way to start them copies the model and all the rows to each worker, every epoch.
+                multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
                 pin_memory=accelerator.device.type == "cuda",
             )
             yield from zip(indices, loader, strict=True)

@@ -59,7 +59,7 @@ class Prepared:
                 offsets = np.frombuffer(chunk.buffers()[1], np.int32, len(chunk) + 1).astype(np.int64) // 12
                 parts.append(np.frombuffer(chunk.buffers()[2], np.uint16, 6 * offsets[-1]).reshape(-1, 6))
                 bounds.append(np.stack([used + offsets[:-1], np.diff(offsets)]))
-                used += offsets[-1]
+                used += int(offsets[-1])
         self.tokens = np.concatenate(parts)
         self.starts, self.lengths = np.concatenate(bounds, 1).reshape(2, 3, -1)  # [question, analogue, target][row]
 

@@ -10,7 +10,6 @@ from torch import Tensor
 _WINDOW = 5
 _NEGATIVES, _SHARED = 5, 64  # a batch shares its negative samples, which together weigh as much as five
 _FREQUENT = 1e-3  # words above this share of the text are often skipped
-_BATCH = 8192
 
 
 def _examples(words: Tensor, texts: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
@@ -34,12 +33,13 @@ def word_vectors(texts: Sequence[Sequence[int]], vocabulary: int, size: int, epo
     vectors = (torch.randn(vocabulary, size, generator=generator) / size).requires_grad_()
     outputs = torch.zeros(vocabulary, size, requires_grad=True)
     optimizer = torch.optim.Adam([vectors, outputs], fused=True)
+    batch_size = min(8192, max(256, len(words) // 64))  # a small text needs enough steps too
     for epoch in range(epochs):
         optimizer.param_groups[0]["lr"] = 0.02 * (1 - epoch / epochs)
         kept = torch.rand(len(words), generator=generator) < rarity.sqrt() + rarity
         targets = words[kept]
         neighbours, weights = _examples(targets, text_of[kept], generator)
-        for batch in torch.randperm(len(targets), generator=generator).split(_BATCH):
+        for batch in torch.randperm(len(targets), generator=generator).split(batch_size):
             context = F.embedding_bag(neighbours[batch], vectors, mode="sum", per_sample_weights=weights[batch])
             others = torch.multinomial(counts**0.75, _SHARED, replacement=True, generator=generator)
             right = F.logsigmoid((context * F.embedding(targets[batch], outputs)).sum(1)).mean()
