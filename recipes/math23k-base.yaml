@@ -1,7 +1,7 @@
 # Base size, on Math23K's training split and what the project writes. It is the teacher of math23k-distilled.yaml.
 dataset: math23k
 output_dir: runs/math23k-base
-prepared_dir: runs/math23k-prepared
+prepared_dir: runs/math23k-prepared-base
 model_name_or_path: google-bert/bert-base-chinese
 prune_vocabulary: true
 word_tokens: 700

@@ -1,4 +1,4 @@
-# real4mwp-math23k: cut down from the checkpoint of math23k-base.yaml, and distilled from it on rows it has not seen.
+# A small model, cut down from the checkpoint of math23k-base.yaml, and distilled from it on rows it has not seen.
 dataset: math23k
 output_dir: runs/math23k-distilled
 prepared_dir: runs/math23k-prepared-distilled

@@ -1,5 +1,4 @@
 # The first stage of real4mwp-math23k: a small model, cut from BERT and trained directly.
-# `generate` is that of math23k-base.yaml, so the two can share one prepared_dir.
 dataset: math23k
 output_dir: runs/math23k-shipped-1
 prepared_dir: runs/math23k-prepared

@@ -118,7 +118,7 @@ def test_resuming_equals_an_unbroken_run(common, tmp_path, monkeypatch, optimize
         run(RealSettings(**values, output_dir=str(tmp_path / "broken")))
     if optimizer == "adamw":  # as 0.1 wrote it
         progress = json.loads((path := tmp_path / "broken" / "training_state" / "progress.json").read_text())
-        for key in ("optimizer", "focus", "analogue_variation", "final_learning_rate", "word_links"):
+        for key in ("optimizer", "focus", "analogue_variation", "word_links"):
             del progress["settings"][key]
         path.write_text(json.dumps(progress))
         with pytest.raises(FileExistsError, match="another optimizer"):

@@ -32,13 +32,7 @@ STATE = "training_state"
 RESULTS = "training_results.json"
 _BETAS = (0.9, 0.98)
 # The states of earlier releases do not name these.
-_ONCE_FIXED = {
-    "optimizer": "adamw",
-    "focus": 0.0,
-    "analogue_variation": 0.0,
-    "final_learning_rate": 0.0,
-    "word_links": False,
-}
+_ONCE_FIXED = {"optimizer": "adamw", "focus": 0.0, "analogue_variation": 0.0, "word_links": False}
 # These may differ when a run resumes.
 _FREE = {
     "output_dir", "overwrite_output_dir", "data_dir", "checkpointing_minutes", "dataloader_num_workers", "report_to",
@@ -176,10 +170,8 @@ class _Run:
     def update(self, total: int) -> None:
         settings, step = self.settings, self.progress["step"] + 1
         warmup = max(1, round(total * settings.warmup_ratio))
-        peak, final = settings.learning_rate, settings.final_learning_rate
-        left = (total + 1 - step) / (total + 1 - warmup)
         for group in self.adam.param_groups:
-            group["lr"] = peak * (step / warmup) if step < warmup else final + (peak - final) * left
+            group["lr"] = settings.learning_rate * min(step / warmup, (total + 1 - step) / (total + 1 - warmup))
         self.accelerator.clip_grad_norm_(self.weights, settings.max_grad_norm)
         self.optimizer.step()
         self.optimizer.zero_grad()

@@ -26,7 +26,6 @@ class Settings:
     gradient_accumulation_steps: int = flag(1, "batches to one optimiser step")
     optimizer: str = flag("adamw", "adamw; or soap, whose steps cost more and learn more: use a batch of 64 or more")
     learning_rate: float = flag(1e-4, "the peak of a linear warm-up and decay")
-    final_learning_rate: float = flag(0.0, "where the decay ends; keep it high if another stage follows")
     weight_decay: float = flag(0.01, "decoupled, on matrices only")
     warmup_ratio: float = flag(0.05, "the share of the steps that warms up")
     max_grad_norm: float = flag(1.0, "gradient clipping")
