@@ -4,13 +4,11 @@ import math
 import operator
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from typing import TypeVar
 
 from .quantities import format_number
 
 Symbol = str | Fraction
 Equation = tuple[Symbol, ...]
-T = TypeVar("T")
 
 MAX_EXPONENT = 1000
 MAX_BITS = 2048
@@ -81,7 +79,7 @@ def apply(name: str, *operands: Fraction) -> Fraction:
     return Fraction(result) if isinstance(result, int) else result
 
 
-def fold(equation: Equation, leaf: Callable[..., T], node: Callable[..., T]) -> T:
+def fold[T](equation: Equation, leaf: Callable[..., T], node: Callable[..., T]) -> T:
     """Reduce an equation from left to right: `leaf(operand)` for each operand, `node(operator, *results)` above."""
     pending: list[tuple[str, list[T]]] = []
     for index, symbol in enumerate(equation, 1):

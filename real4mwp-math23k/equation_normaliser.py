@@ -15,7 +15,7 @@ class _Node(NamedTuple):
     value: Fraction
     position: int  # of its earliest quantity in the text
     chain: str = ""  # "+" for a sum, "*" for a product
-    parts: tuple[tuple[bool, "_Node"], ...] = ()  # (is subtracted or divides, term)
+    parts: tuple[tuple[bool, _Node], ...] = ()  # (is subtracted or divides, term)
 
 
 def _chain(name: str, parts: list[tuple[bool, _Node]], value: Fraction, repeated: list[Fraction]) -> _Node:

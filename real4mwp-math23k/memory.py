@@ -120,7 +120,7 @@ class Memory:
             self.entries, self.index, self._starter = kept.entries, kept.index, kept._starter
         return removed
 
-    def filter(self, keep: Callable[[Entry], bool] = lambda entry: True) -> "Memory":
+    def filter(self, keep: Callable[[Entry], bool] = lambda entry: True) -> Memory:
         """An independent memory of the entries that `keep` accepts; by default a copy."""
         with self._lock:
             rows = [row for row, entry in enumerate(self.entries) if keep(entry)]
@@ -187,7 +187,7 @@ class Memory:
             self.retriever.save(fresh / "retriever")
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str], tokenizer: Any) -> "Memory":
+    def load(cls, folder: str | os.PathLike[str], tokenizer: Any) -> Memory:
         """A memory carries the retriever that built it."""
         path = Path(folder)
         if not (path / "memory.json").exists():

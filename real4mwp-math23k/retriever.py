@@ -37,7 +37,7 @@ class Retriever:
         return Retriever, (self.files,)
 
     @classmethod
-    def load(cls, source: Any) -> "Retriever":
+    def load(cls, source: Any) -> Retriever:
         """From a `SentenceTransformer`, its folder or its Hub id."""
         if isinstance(source, str | os.PathLike) and (Path(source) / "modules.json").exists():
             paths = {path.relative_to(source).as_posix(): path for path in sorted(Path(source).rglob("*"))}

@@ -175,7 +175,7 @@ class RealTokenizer(PreTrainedTokenizerFast):
     def __call__(self, text: str | Sequence[str], return_tensors: str | None = None, **_: Any) -> BatchEncoding:
         """`input_ids`, `feature_ids` and `attention_mask`, padded, for `RealModel.generate`."""
         rows = [self.read(one).tokens for one in ([text] if isinstance(text, str) else text)]
-        tokens = np.zeros((len(rows), max(map(len, rows), default=0), 6), np.int64)
+        tokens: np.ndarray = np.zeros((len(rows), max(map(len, rows), default=0), 6), np.int64)
         for index, row in enumerate(rows):
             tokens[index, : len(row)] = row
         tokens = tokens[0] if isinstance(text, str) and return_tensors is None else tokens
@@ -277,7 +277,7 @@ class RealTokenizer(PreTrainedTokenizerFast):
         try:
             value = evaluate(equation)
             float(value)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return None
         return value
 

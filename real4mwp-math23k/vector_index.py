@@ -59,7 +59,7 @@ class VectorIndex:
         for cell in cells.unique().tolist():
             self._members[cell] = torch.cat([self._members[cell], start + (cells == cell).nonzero()[:, 0]])
 
-    def subset(self, rows: Tensor) -> "VectorIndex":
+    def subset(self, rows: Tensor) -> VectorIndex:
         if self.cells is None or len(rows) <= EXACT_UP_TO:
             return VectorIndex(self.vectors[rows])
         return VectorIndex(self.vectors[rows], self.centroids, self.cells[rows])
